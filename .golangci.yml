@@ -1,0 +1,36 @@
+version: "2"
+run:
+  timeout: 15m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    revive:
+      rules:
+        - name: context-as-argument
+        - name: error-naming
+        - name: error-strings
+        - name: exported
+          arguments: [disable-checks-on-methods, disable-stuttering-check]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: var-naming
+formatters:
+  enable: [gofmt, goimports]

@@ -1,0 +1,157 @@
+// Package parallel spreads a kernel's tasks over threads, with no allocation and little latency.
+package parallel
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// spinFor bridges the gap between two kernels of a step, which is far shorter than a wake-up.
+	spinFor = 100 * time.Microsecond
+	// retireAfter ends idle goroutines, so that a Pool needs no Close.
+	retireAfter = 200 * time.Millisecond
+)
+
+// Task does one part of a job. worker, below the pool's Threads, is the caller's alone during the
+// call and so may index scratch memory. Which worker gets which task varies from run to run, so
+// results must depend on the task number only.
+type Task func(worker, task int)
+
+// Pool runs one job at a time on the calling goroutine and its helpers.
+type Pool struct {
+	helpers []helper
+	busy    sync.Mutex
+	task    Task
+	// unclaimed counts down the tasks that nobody has taken, unfinished those that have not ended.
+	unclaimed, unfinished atomic.Int64
+	count                 int
+	failure               atomic.Pointer[string]
+}
+
+const (
+	retired int32 = iota
+	awake
+	asleep
+)
+
+type helper struct {
+	state atomic.Int32
+	wake  chan struct{}
+}
+
+// NewPool returns a pool of the given number of threads, the caller's included. With 0 it has as
+// many as Go may use, which respects a container's CPU limit.
+func NewPool(threads int) *Pool {
+	if threads <= 0 {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	p := &Pool{helpers: make([]helper, threads-1)}
+	for i := range p.helpers {
+		p.helpers[i].wake = make(chan struct{}, 1)
+	}
+	return p
+}
+
+// Threads returns the number of workers.
+func (p *Pool) Threads() int { return len(p.helpers) + 1 }
+
+// Run calls task for each number below count and returns when all have ended. A task must not call
+// Run. If the pool is serving another goroutine, the caller does all the work as worker 0.
+func (p *Pool) Run(count int, task Task) {
+	if count <= 1 || len(p.helpers) == 0 || !p.busy.TryLock() {
+		for i := range count {
+			task(0, i)
+		}
+		return
+	}
+	defer p.busy.Unlock()
+	p.task, p.count = task, count
+	p.unfinished.Store(int64(count))
+	p.unclaimed.Store(int64(count))
+	for i := range min(count-1, len(p.helpers)) {
+		p.rouse(i)
+	}
+	p.work(0)
+	for spins := 1; p.unfinished.Load() > 0; spins++ {
+		if spins%4096 == 0 {
+			runtime.Gosched()
+		}
+	}
+	p.task = nil
+	if failure := p.failure.Swap(nil); failure != nil {
+		panic(*failure)
+	}
+}
+
+func (p *Pool) rouse(i int) {
+	h := &p.helpers[i]
+	if h.state.Load() == awake {
+		return
+	}
+	if h.state.Swap(awake) == asleep {
+		h.wake <- struct{}{}
+	} else {
+		go p.help(i)
+	}
+}
+
+// work takes tasks until none is left.
+func (p *Pool) work(worker int) {
+	for {
+		left := p.unclaimed.Load()
+		if left <= 0 {
+			return
+		}
+		if p.unclaimed.CompareAndSwap(left, left-1) {
+			p.do(worker, p.count-int(left))
+		}
+	}
+}
+
+// do hands a task's panic to the goroutine that called Run, where it can be recovered.
+func (p *Pool) do(worker, task int) {
+	defer func() {
+		if r := recover(); r != nil {
+			p.failure.Store(new(fmt.Sprint(r)))
+		}
+		p.unfinished.Add(-1)
+	}()
+	p.task(worker, task)
+}
+
+// help is a helper's life. Falling asleep just as a job starts only leaves that job to the others.
+func (p *Pool) help(i int) {
+	h := &p.helpers[i]
+	idle := time.NewTimer(retireAfter)
+	defer idle.Stop()
+	for {
+		for p.awaitJob() {
+			p.work(i + 1)
+		}
+		h.state.Store(asleep)
+		idle.Reset(retireAfter)
+		select {
+		case <-h.wake:
+		case <-idle.C:
+			if h.state.CompareAndSwap(asleep, retired) {
+				return
+			}
+			<-h.wake
+		}
+	}
+}
+
+func (p *Pool) awaitJob() bool {
+	for start := time.Now(); time.Since(start) < spinFor; {
+		for range 256 {
+			if p.unclaimed.Load() > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}

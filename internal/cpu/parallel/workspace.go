@@ -1,0 +1,45 @@
+package parallel
+
+import "unsafe"
+
+// Workspace is the threads and the scratch memory of one program. Its kernels run one after
+// another, so they share the memory: each reserves what it needs when it is made, asks for it on
+// every run, and finds arbitrary values in it.
+type Workspace struct {
+	*Pool
+	shared []float32
+	local  [][]float32
+}
+
+// NewWorkspace returns a workspace with no memory yet.
+func NewWorkspace(pool *Pool) *Workspace {
+	return &Workspace{Pool: pool, local: make([][]float32, pool.Threads())}
+}
+
+// Reserve makes Shared and each Local at least so many floats long.
+func (w *Workspace) Reserve(shared, local int) {
+	if shared > len(w.shared) {
+		w.shared = Aligned(shared)
+	}
+	for i := range w.local {
+		if local > len(w.local[i]) {
+			w.local[i] = Aligned(local)
+		}
+	}
+}
+
+// Shared returns the memory that all workers see.
+func (w *Workspace) Shared() []float32 { return w.shared }
+
+// Local returns one worker's own memory.
+func (w *Workspace) Local(worker int) []float32 { return w.local[worker] }
+
+// CacheLine is the alignment, in bytes, of scratch memory and of a program's arena.
+const CacheLine = 64
+
+// Aligned returns n zeros that start on a cache line.
+func Aligned(n int) []float32 {
+	memory := make([]float32, n+CacheLine/4)
+	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % CacheLine / 4)
+	return memory[skip : skip+n : skip+n]
+}
