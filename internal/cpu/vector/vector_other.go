@@ -1,0 +1,3 @@
+package vector
+
+func accelerate(r routines) routines { return r }
