@@ -262,7 +262,7 @@ func (d *Decoder) field(f *field, v Value, x reflect.Value, at place) error {
 			return at.errorf("is required, and must not be null")
 		}
 	}
-	if v.Kind == Null && f.typ != valueType {
+	if v.Kind == Null {
 		x.SetZero()
 		return f.check(x, at)
 	}

@@ -137,7 +137,10 @@ func appendFingerprint(out []byte, x reflect.Value, depth int) []byte {
 	case isScalar(x.Type()):
 		return fmt.Appendf(out, "%#v", x)
 	case kind == reflect.Struct:
-		eachExported(x, func(_ string, held reflect.Value) { add(held) })
+		// A struct held by value is all argument, even where it keeps its parts unexported.
+		for _, part := range x.Fields() {
+			add(part)
+		}
 	case kind != reflect.Array && x.IsNil():
 		return append(out, "nil"...)
 	case kind == reflect.Slice || kind == reflect.Array:

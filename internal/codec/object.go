@@ -184,20 +184,31 @@ func applyCommon(config *Value, kind reflect.Type, s *schema) error {
 	if common == nil || config.Kind != Map {
 		return nil
 	}
-	var own []Field
-	rest := Value{Kind: Map, Pos: config.Pos}
+	var own, rest []Field
 	for _, f := range config.Fields {
 		if s.declares(f.Key) {
 			own = append(own, f)
 		} else {
-			rest.Fields = append(rest.Fields, Field{f.Key, f.Pos, f.Value.clone()})
+			rest = append(rest, f)
 		}
 	}
-	err := common(&rest)
-	if err != nil {
-		// The key that the hook refused is still there, and must not be called unknown as well.
-		rest.Fields = nil
+	run := func(fields ...Field) ([]Field, error) {
+		v := Value{Kind: Map, Pos: config.Pos, Fields: fields}.clone()
+		err := common(&v)
+		return v.Fields, err
 	}
-	config.Fields = slices.Concat(own, rest.Fields)
+	left, err := run(rest...)
+	if err != nil {
+		// Go key by key, so that a refused key is not called unknown as well, and an unknown one still is.
+		left = nil
+		for _, f := range rest {
+			kept, keyErr := run(f)
+			if keyErr == nil {
+				left = append(left, kept...)
+			}
+			err = errors.Join(err, keyErr)
+		}
+	}
+	config.Fields = slices.Concat(own, left)
 	return err
 }

@@ -119,7 +119,7 @@ func MustRegister[I any](prototype I, class Class) {
 // Describe gives the interface I a noun for messages, such as "layer", and a hook for the keys that all
 // its classes accept. The hook, which may be nil, runs after a class's BeforeDecode. It gets a copy of
 // the config without the keys that the struct declares as fields, fixed or ignored, and deletes those
-// that it accepts. What it leaves is decoded with the rest.
+// that it accepts. What it leaves is decoded with the rest. After an error it runs again on each key alone.
 func Describe[I any](noun string, common func(config *Value) error) {
 	registry.Lock()
 	defer registry.Unlock()

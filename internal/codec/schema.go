@@ -207,13 +207,13 @@ func (f *field) defaultValue() (reflect.Value, error) {
 	return x, nil
 }
 
-// snakeCase turns UseBias into use_bias, and EMAMomentum into ema_momentum.
+// snakeCase turns UseBias into use_bias, EMAMomentum into ema_momentum and ClassIDs into class_ids.
 func snakeCase(name string) string {
 	letters := []rune(name)
 	var out strings.Builder
 	for i, r := range letters {
-		endsAcronym := i+1 < len(letters) && unicode.IsLower(letters[i+1])
-		if i > 0 && unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || endsAcronym) {
+		startsWord := i+1 < len(letters) && unicode.IsLower(letters[i+1]) && string(letters[i+1:]) != "s"
+		if i > 0 && unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || startsWord) {
 			out.WriteByte('_')
 		}
 		out.WriteRune(unicode.ToLower(r))
