@@ -71,7 +71,7 @@ func (d *Decoder) value(v Value, x reflect.Value, shape form, at place) error {
 		x.SetZero()
 		return nil
 	}
-	if target, ok := x.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if target, ok := reflect.TypeAssert[encoding.TextUnmarshaler](x.Addr()); ok {
 		if v.Kind != String && v.Kind != Number {
 			return mismatch(v, "a string", at)
 		}

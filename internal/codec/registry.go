@@ -246,7 +246,7 @@ func RegisterType[T any](decode func(*Decoder, Value) (T, error), encode func(*E
 	}
 	if encode != nil {
 		custom.encode = func(e *Encoder, x reflect.Value) (Value, error) {
-			held, _ := x.Interface().(T) // a nil interface gives the zero T
+			held, _ := reflect.TypeAssert[T](x) // a nil interface gives the zero T
 			return encode(e, held)
 		}
 	}
