@@ -1,0 +1,68 @@
+package product
+
+// The shape of the micro-kernel's tile. The assembly is generated for these.
+const (
+	tileHeight  = 6
+	panelWidth  = 16
+	vectorWidth = 8
+)
+
+// Blocking, in floats or in rows, columns and steps of depth. A tile's rows of A stay in the L1
+// cache while a block of B streams past them from the L2 cache.
+const (
+	// depthBlock lets a tile's rows of A and a panel of B share the L1 cache.
+	depthBlock = 320
+	// stridedDepthBlock is for an A that takes a new cache line at each step of depth.
+	stridedDepthBlock = 160
+	// streamedDepthBlock is how many rows of a wide, unpacked B the prefetcher can follow at once.
+	streamedDepthBlock = 16
+	// lanesDepthBlock is for depthwise products, where both operands take a new line at each step.
+	lanesDepthBlock = 32
+	// blockFloats bounds a block of B.
+	blockFloats = 48 << 10
+	// rowBlock bounds one call of the assembly, which cannot be preempted. It is a multiple of
+	// tileHeight and of panelWidth.
+	rowBlock = 96
+
+	// B is read in place if it has rows no further apart than narrowStride, or fits into
+	// residentFloats, or serves no more than fewRows rows of A.
+	narrowStride   = 32
+	residentFloats = 6 << 10
+	fewRows        = 12
+
+	// Rows that lie a multiple of aliasingStride apart crowd into a few sets of the L1 cache.
+	aliasingStride = 64
+	// A transposed A is also packed if its rows are farStride apart and packAColumns columns use it.
+	farStride    = 256
+	packAColumns = 64
+
+	// A convolution takes as many pixels at a time as have chunkFloats inputs and outputs, within
+	// these bounds. The lower one pays for packing the kernel, and does not hold if it is depthwise.
+	chunkFloats    = 64 << 10
+	minChunkPixels = 512
+	maxChunkPixels = 4096
+	// maxScatterFloats bounds the padded image that ConvTranspose may add into, for each thread.
+	maxScatterFloats = 1 << 20
+)
+
+// Estimates, in cycles, by which work is divided. One row of one panel takes a cycle for each step of depth.
+const (
+	// halfPanelCycles is the same for a panel of one vector.
+	halfPanelCycles = 0.67
+	// storeSteps and addSteps are the cost of writing and of adding to a tile, in steps of depth.
+	storeSteps = 4
+	addSteps   = 8
+	// These are for one float: bringing it into a core's cache, copying it, and passing a partial sum on.
+	readCycles    = 0.15
+	copyCycles    = 0.3
+	partialCycles = 0.6
+	// callCycles is the fixed cost of a product, and forkCycles that of using other threads.
+	callCycles = 150
+	forkCycles = 6000
+	// minTaskCycles is the least work that is worth claiming from the pool.
+	minTaskCycles = 8000
+	// straggle is the share of a task by which the last thread is expected to end late.
+	straggle = 0.15
+	// tasksPerThread bounds how finely one product is divided.
+	tasksPerThread = 4
+)

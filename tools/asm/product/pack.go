@@ -1,0 +1,122 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// packedTogether rows are read side by side, so that each panel gets several whole cache lines in a row.
+const packedTogether = 8
+
+func (g *generator) integer(name string) reg.Register { return g.Load(g.Param(name), g.GP64()) }
+
+// bytes loads a parameter that counts floats.
+func (g *generator) bytes(name string) reg.Register {
+	r := g.integer(name)
+	g.SHLQ(operand.U8(2), r)
+	return r
+}
+
+func (g *generator) copyOf(source reg.Register) reg.Register {
+	r := g.GP64()
+	g.MOVQ(source, r)
+	return r
+}
+
+func (g *generator) packRows() {
+	g.function("packRowsAVX2", "is packRows. It writes whole rows of the last panel.")
+	g.SignatureExpr("func(dst, src *float32, panel, stride, depth, columns int)")
+	dst, src, depth, columns := g.integer("dst"), g.integer("src"), g.integer("depth"), g.integer("columns")
+	panel, stride := g.bytes("panel"), g.bytes("stride")
+
+	masks := vectors[14:]
+	for v, mask := range masks {
+		count, limit := g.copyOf(columns), g.GP64()
+		g.ANDQ(number(panelWidth-1), count)
+		g.XORQ(limit, limit)
+		g.SUBQ(number(v*vectorWidth), count)
+		g.CMOVQLT(limit, count)
+		g.MOVQ(number(vectorWidth), limit)
+		g.CMPQ(count, limit)
+		g.CMOVQGT(limit, count)
+		g.loadMask(count, limit, mask)
+	}
+
+	for _, rows := range []int{packedTogether, 1} {
+		g.countDown(depth, rows, func() {
+			to, from, left := g.copyOf(dst), g.copyOf(src), g.copyOf(columns)
+			copyPanel := func(load func(v int, from operand.Mem)) {
+				row := g.copyOf(from)
+				for i := range rows {
+					for v := range masks {
+						load(v, at(row, v*vectorBytes))
+						g.VMOVUPS(vectors[v], at(to, i*panelBytes+v*vectorBytes))
+					}
+					g.ADDQ(stride, row)
+				}
+			}
+			g.countDown(left, panelWidth, func() {
+				copyPanel(func(v int, from operand.Mem) { g.VMOVUPS(from, vectors[v]) })
+				g.ADDQ(number(panelBytes), from)
+				g.ADDQ(panel, to)
+			})
+			g.TESTQ(left, left)
+			g.unless(g.JE, func() {
+				copyPanel(func(v int, from operand.Mem) { g.VMASKMOVPS(from, masks[v], vectors[v]) })
+			})
+			g.LEAQ(at(src, 0).Idx(stride, uint8(rows)), src)
+			g.ADDQ(number(rows*panelBytes), dst)
+		})
+	}
+	g.VZEROUPPER()
+	g.RET()
+}
+
+func (g *generator) packColumns() {
+	const quad = 4
+	g.function("packColumnsAVX2", "is packColumns for eight columns and a depth of at least four.")
+	g.SignatureExpr("func(dst, src *float32, stride, depth int)")
+	dst, low, stride, depth := g.integer("dst"), g.integer("src"), g.bytes("stride"), g.integer("depth")
+	high, triple := g.GP64(), g.GP64()
+	g.LEAQ(at(low, 0).Idx(stride, quad), high)
+	g.LEAQ(at(stride, 0).Idx(stride, 2), triple)
+	columns := func(base reg.Register) [quad]operand.Mem {
+		first := at(base, 0)
+		return [quad]operand.Mem{first, first.Idx(stride, 1), first.Idx(stride, 2), first.Idx(triple, 1)}
+	}
+
+	// Loading into both halves of a register leaves only shuffles within a half, which are cheap.
+	transpose := func() {
+		in, pairs := vectors[:quad], vectors[quad:]
+		for i, v := range in {
+			g.VMOVUPS(columns(low)[i], v.AsX())
+			g.VINSERTF128(operand.U8(1), columns(high)[i], v, v)
+		}
+		for i := 0; i < quad; i += 2 {
+			g.VUNPCKLPS(in[i+1], in[i], pairs[i])
+			g.VUNPCKHPS(in[i+1], in[i], pairs[i+1])
+		}
+		for i, row := range in {
+			g.VSHUFPS([]operand.U8{0x44, 0xee}[i%2], pairs[2+i/2], pairs[i/2], row)
+			g.VMOVUPS(row, at(dst, i*panelBytes))
+		}
+	}
+	g.countDown(depth, quad, func() {
+		transpose()
+		g.ADDQ(number(quad*floatBytes), low)
+		g.ADDQ(number(quad*floatBytes), high)
+		g.ADDQ(number(quad*panelBytes), dst)
+	})
+	g.TESTQ(depth, depth)
+	g.unless(g.JE, func() {
+		g.Comment("Step back so that the last four rows end with the depth.")
+		g.SUBQ(number(quad), depth)
+		g.LEAQ(element(low, depth), low)
+		g.LEAQ(element(high, depth), high)
+		g.IMUL3Q(operand.U32(panelBytes), depth, depth)
+		g.ADDQ(depth, dst)
+		transpose()
+	})
+	g.VZEROUPPER()
+	g.RET()
+}
