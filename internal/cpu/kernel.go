@@ -48,6 +48,8 @@ func New(w *parallel.Workspace, op prim.Op, in []*prim.Array, out *prim.Array) (
 		return numbersOf(in[0]).argMax(w, in[0], out), nil
 	case prim.Softmax:
 		return newSoftmax(w, op, in[0], out), nil
+	case prim.MatMul, prim.Conv, prim.ConvTranspose, prim.ConvFilter:
+		return newProduct(w, op, in, out)
 	case prim.MaxPool:
 		return newMaxPool(w, op.Window, in[0], out), nil
 	case prim.MaxPoolScatter:
