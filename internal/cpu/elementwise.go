@@ -38,45 +38,55 @@ func newShortChain(w *parallel.Workspace, f prim.Func, in []*prim.Array, out *pr
 	return NewChain(w, chain, in, []*prim.Array{out})
 }
 
-// overRuns covers a result with runs in which each operand advances by a fixed step.
-func overRuns(w *parallel.Workspace, in []*prim.Array, out *prim.Array, do func(start, stop int, at, step places)) Kernel {
-	g := broadcastGrid(out.Shape(), in...)
-	_, run := g.inner()
+// zipLoop combines two operands, each of which advances by its own step.
+type zipLoop[T, R any] func(dst []R, a, b []T, stepA, stepB int)
+
+// zip applies loop to the first and the last operand, which may be the same one.
+func zip[T, R prim.Element](w *parallel.Workspace, in []*prim.Array, out *prim.Array, loop zipLoop[T, R]) Kernel {
+	first, last := in[0], in[len(in)-1]
+	g := broadcastGrid(out.Shape(), first, last)
 	return splitAt(w, parallel.CacheLine, out.Size(), 2*scalarCost, func(_, start, stop int) {
+		a, b, dst := prim.Values[T](first), prim.Values[T](last), prim.Values[R](out)
 		for start < stop {
-			end := min(stop, start+run.length-start%run.length)
-			do(start, end, g.at(start), run.strides)
+			end, at, step := g.run(start, stop)
+			loop(dst[start:end], a[at[0]:], b[at[1]:], step[0], step[1])
 			start = end
 		}
 	})
 }
 
-// zip applies f to the first and the last operand, which may be the same one.
-func zip[T, R prim.Element](w *parallel.Workspace, in []*prim.Array, out *prim.Array, f func(a, b T) R) Kernel {
-	in = []*prim.Array{in[0], in[len(in)-1]}
-	return overRuns(w, in, out, func(start, stop int, at, step places) {
-		a, b, dst := prim.Values[T](in[0]), prim.Values[T](in[1]), prim.Values[R](out)[start:stop]
+func eachPair[T, R any](f func(a, b T) R) zipLoop[T, R] {
+	return func(dst []R, a, b []T, stepA, stepB int) {
 		for i := range dst {
-			dst[i] = f(a[at[0]+i*step[0]], b[at[1]+i*step[1]])
+			dst[i] = f(a[i*stepA], b[i*stepB])
+		}
+	}
+}
+
+// equal has a loop of its own, since one-hot labels and masks need it in every step.
+func (elements[T]) equal(w *parallel.Workspace, in []*prim.Array, out *prim.Array) Kernel {
+	return zip(w, in, out, func(dst []bool, a, b []T, stepA, stepB int) {
+		for i := range dst {
+			dst[i] = a[i*stepA] == b[i*stepB]
 		}
 	})
 }
 
-func (elements[T]) equal(w *parallel.Workspace, in []*prim.Array, out *prim.Array) Kernel {
-	return zip(w, in, out, func(a, b T) bool { return a == b })
-}
-
 func (elements[T]) choose(w *parallel.Workspace, in []*prim.Array, out *prim.Array) Kernel {
 	condition, yes, no := in[0], in[1], in[2]
-	return overRuns(w, in, out, func(start, stop int, at, step places) {
-		c, a, b := prim.Values[bool](condition), prim.Values[T](yes), prim.Values[T](no)
-		dst := prim.Values[T](out)[start:stop]
-		for i := range dst {
-			if c[at[0]+i*step[0]] {
-				dst[i] = a[at[1]+i*step[1]]
-			} else {
-				dst[i] = b[at[2]+i*step[2]]
+	g := broadcastGrid(out.Shape(), in...)
+	return splitAt(w, parallel.CacheLine, out.Size(), 2*scalarCost, func(_, start, stop int) {
+		c, a, b, dst := prim.Values[bool](condition), prim.Values[T](yes), prim.Values[T](no), prim.Values[T](out)
+		for start < stop {
+			end, at, step := g.run(start, stop)
+			for i := range end - start {
+				if c[at[0]+i*step[0]] {
+					dst[start+i] = a[at[1]+i*step[1]]
+				} else {
+					dst[start+i] = b[at[2]+i*step[2]]
+				}
 			}
+			start = end
 		}
 	})
 }
@@ -84,11 +94,11 @@ func (elements[T]) choose(w *parallel.Workspace, in []*prim.Array, out *prim.Arr
 func (integers[T]) apply(w *parallel.Workspace, f prim.Func, in []*prim.Array, out *prim.Array) Kernel {
 	switch f {
 	case prim.Less:
-		return zip(w, in, out, func(a, b T) bool { return a < b })
+		return zip(w, in, out, eachPair(func(a, b T) bool { return a < b }))
 	case prim.LessEqual:
-		return zip(w, in, out, func(a, b T) bool { return a <= b })
+		return zip(w, in, out, eachPair(func(a, b T) bool { return a <= b }))
 	}
-	return zip(w, in, out, arithmetic[T](f))
+	return zip(w, in, out, eachPair(arithmetic[T](f)))
 }
 
 // arithmetic returns f for integers, which wrap round on overflow.

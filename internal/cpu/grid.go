@@ -68,6 +68,13 @@ func (g grid) at(step int) places {
 	return p
 }
 
+// run returns how far, up to stop, the innermost loop goes on from a step, where the arrays stand
+// at that step, and how they advance.
+func (g grid) run(start, stop int) (end int, at, strides places) {
+	last := &g[len(g)-1]
+	return min(stop, start+last.length-start%last.length), g.at(start), last.strides
+}
+
 // broadcastStrides returns the strides with which an array of one shape is read as another.
 func broadcastStrides(from, to prim.Shape) []int {
 	strides := make([]int, len(to))

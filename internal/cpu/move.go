@@ -55,7 +55,7 @@ func (elements[T]) move(w *parallel.Workspace, m move, src, dst *prim.Array) Ker
 		}
 	}
 	height := lines.size()
-	if height < line*w.Threads() && columns.length > height {
+	if height < line*tasksPerThread*w.Threads() && columns.length > height {
 		return splitAt(w, line, columns.length, height*work, func(_, left, right int) { part(0, height, left, right) })
 	}
 	return splitAt(w, line, height, columns.length*work+scalarCost, func(_, start, stop int) {

@@ -1,0 +1,66 @@
+//go:build amd64 && !purego
+
+package vector
+
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+//go:generate go run -C ../../../tools ./asm/vector -pkg vector -out ../internal/cpu/vector/avx2_amd64.s -stubs ../internal/cpu/vector/avx2_amd64.go
+
+const lanes = 8
+
+func accelerate(r routines) routines {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return r
+	}
+	for f, routine := range map[prim.Func]Map{
+		prim.Copy: copyAVX2, prim.Neg: negAVX2, prim.Abs: absAVX2, prim.Sign: signAVX2, prim.Sqrt: sqrtAVX2,
+		prim.Exp: expAVX2, prim.Expm1: expm1AVX2, prim.Log: logAVX2, prim.Log1p: log1pAVX2, prim.Tanh: tanhAVX2,
+		prim.Sigmoid: sigmoidAVX2, prim.Erf: erfAVX2, prim.Floor: floorAVX2, prim.Round: roundAVX2,
+		prim.Relu: reluAVX2, prim.Not: notAVX2, prim.Add: addAVX2, prim.Sub: subAVX2, prim.Mul: mulAVX2,
+		prim.Div: divAVX2, prim.Max: maxAVX2, prim.Min: minAVX2, prim.Gate: gateAVX2, prim.Equal: equalAVX2,
+		prim.Less: lessAVX2, prim.LessEqual: lessEqualAVX2, prim.And: andAVX2, prim.Or: orAVX2, prim.Select: selectAVX2,
+	} {
+		r.maps[f] = routine
+	}
+	r.mulAdd = mulAddAVX2
+	r.foldRows[prim.Add], r.foldColumns[prim.Add] = sumRowsAVX2, sumColumnsAVX2
+	r.foldRows[prim.Max], r.foldColumns[prim.Max] = maxRowsAVX2, maxColumnsAVX2
+	r.foldRows[prim.Min], r.foldColumns[prim.Min] = minRowsAVX2, minColumnsAVX2
+	r.fromBytes = withTail(fromBytesAVX2, r.fromBytes)
+	r.fromInt32s = withTail(fromInt32sAVX2, r.fromInt32s)
+	r.toBools = withTail(toBoolsAVX2, r.toBools)
+	r.spread, r.transpose, r.uniform = spreadAVX2, transposeTiles, uniformAVX2
+	r.poolMax = func(dst, x []float32, w *Windows) { poolMaxAVX2(dst, x, w.Taps, w.Count, w.Step, w.Channels) }
+	r.poolSet = func(dst, x, y []float32, w *Windows) { poolSetAVX2(dst, x, y, w.Taps, w.Count, w.Step, w.Channels) }
+	r.poolAdd = func(dst, x, y []float32, w *Windows) { poolAddAVX2(dst, x, y, w.Taps, w.Count, w.Step, w.Channels) }
+	return r
+}
+
+// withTail completes a conversion that handles only whole vectors.
+func withTail[To, From Number](vectors, tail func(dst []To, src []From)) func([]To, []From) {
+	return func(dst []To, src []From) {
+		vectors(dst, src)
+		if done := len(dst) &^ (lanes - 1); done < len(dst) {
+			tail(dst[done:], src[done:])
+		}
+	}
+}
+
+// transposeTiles finishes the cache lines of one tile before it starts on the next.
+func transposeTiles(dst, src []float32, rows, columns, dstStride, srcStride int) {
+	const tile = 32
+	if rows < lanes || columns < lanes {
+		TransposeOf(dst, src, rows, columns, dstStride, srcStride)
+		return
+	}
+	for top := 0; top < rows; top += tile {
+		for left := 0; left < columns; left += tile {
+			r, c := min(top, rows-lanes), min(left, columns-lanes)
+			transposeAVX2(dst[r*dstStride+c:], src[c*srcStride+r:], min(tile, rows-r), min(tile, columns-c), dstStride, srcStride)
+		}
+	}
+}
