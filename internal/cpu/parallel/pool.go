@@ -123,7 +123,7 @@ func (p *Pool) do(worker, task int) {
 	p.task(worker, task)
 }
 
-// help is a helper's life. Falling asleep just as a job starts only leaves that job to the others.
+// help is a helper's life.
 func (p *Pool) help(i int) {
 	h := &p.helpers[i]
 	idle := time.NewTimer(retireAfter)
@@ -133,6 +133,10 @@ func (p *Pool) help(i int) {
 			p.work(i + 1)
 		}
 		h.state.Store(asleep)
+		// A job that started just now took this helper for awake, and will not wake it.
+		if p.unclaimed.Load() > 0 && h.state.CompareAndSwap(asleep, awake) {
+			continue
+		}
 		idle.Reset(retireAfter)
 		select {
 		case <-h.wake:
