@@ -23,3 +23,8 @@ func packRowsAVX2(dst *float32, src *float32, panel int, stride int, depth int, 
 //
 //go:noescape
 func packColumnsAVX2(dst *float32, src *float32, stride int, depth int)
+
+// addDotsAVX2 is addDots.
+//
+//go:noescape
+func addDotsAVX2(sums *[8]float32, matrix *float32, vector *float32, stride int, depth int)

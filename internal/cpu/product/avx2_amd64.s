@@ -9402,23 +9402,23 @@ skip559:
 // Requires: AVX
 TEXT ·packColumnsAVX2(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ stride+16(FP), DX
-	SHLQ $0x02, DX
-	MOVQ depth+24(FP), BX
-	LEAQ (CX)(DX*4), SI
-	LEAQ (DX)(DX*2), DI
-	SUBQ $+4, BX
+	MOVQ depth+24(FP), CX
+	MOVQ src+8(FP), DX
+	MOVQ stride+16(FP), BX
+	SHLQ $0x02, BX
+	LEAQ (DX)(BX*4), SI
+	LEAQ (BX)(BX*2), DI
+	SUBQ $+4, CX
 	JL   skip564
 
 loop565:
-	VMOVUPS     (CX), X0
+	VMOVUPS     (DX), X0
 	VINSERTF128 $0x01, (SI), Y0, Y0
-	VMOVUPS     (CX)(DX*1), X1
-	VINSERTF128 $0x01, (SI)(DX*1), Y1, Y1
-	VMOVUPS     (CX)(DX*2), X2
-	VINSERTF128 $0x01, (SI)(DX*2), Y2, Y2
-	VMOVUPS     (CX)(DI*1), X3
+	VMOVUPS     (DX)(BX*1), X1
+	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
+	VMOVUPS     (DX)(BX*2), X2
+	VINSERTF128 $0x01, (SI)(BX*2), Y2, Y2
+	VMOVUPS     (DX)(DI*1), X3
 	VINSERTF128 $0x01, (SI)(DI*1), Y3, Y3
 	VUNPCKLPS   Y1, Y0, Y4
 	VUNPCKHPS   Y1, Y0, Y5
@@ -9432,30 +9432,30 @@ loop565:
 	VMOVUPS     Y2, 128(AX)
 	VSHUFPS     $0xee, Y7, Y5, Y3
 	VMOVUPS     Y3, 192(AX)
-	ADDQ        $+16, CX
+	ADDQ        $+16, DX
 	ADDQ        $+16, SI
 	ADDQ        $+256, AX
-	SUBQ        $+4, BX
+	SUBQ        $+4, CX
 	JGE         loop565
 
 skip564:
-	ADDQ  $+4, BX
-	TESTQ BX, BX
+	ADDQ  $+4, CX
+	TESTQ CX, CX
 	JE    skip566
 
 	// Step back so that the last four rows end with the depth.
-	SUBQ        $+4, BX
-	LEAQ        (CX)(BX*4), CX
-	LEAQ        (SI)(BX*4), SI
-	IMUL3Q      $0x00000040, BX, BX
-	ADDQ        BX, AX
-	VMOVUPS     (CX), X0
+	SUBQ        $+4, CX
+	LEAQ        (DX)(CX*4), DX
+	LEAQ        (SI)(CX*4), SI
+	IMUL3Q      $0x00000040, CX, CX
+	ADDQ        CX, AX
+	VMOVUPS     (DX), X0
 	VINSERTF128 $0x01, (SI), Y0, Y0
-	VMOVUPS     (CX)(DX*1), X1
-	VINSERTF128 $0x01, (SI)(DX*1), Y1, Y1
-	VMOVUPS     (CX)(DX*2), X2
-	VINSERTF128 $0x01, (SI)(DX*2), Y2, Y2
-	VMOVUPS     (CX)(DI*1), X3
+	VMOVUPS     (DX)(BX*1), X1
+	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
+	VMOVUPS     (DX)(BX*2), X2
+	VINSERTF128 $0x01, (SI)(BX*2), Y2, Y2
+	VMOVUPS     (DX)(DI*1), X3
 	VINSERTF128 $0x01, (SI)(DI*1), Y3, Y3
 	VUNPCKLPS   Y1, Y0, Y4
 	VUNPCKHPS   Y1, Y0, Y5
@@ -9471,5 +9471,84 @@ skip564:
 	VMOVUPS     Y3, 192(AX)
 
 skip566:
+	VZEROUPPER
+	RET
+
+// func addDotsAVX2(sums *[8]float32, matrix *float32, vector *float32, stride int, depth int)
+// Requires: AVX, FMA3
+TEXT ·addDotsAVX2(SB), NOSPLIT, $0-40
+	MOVQ   matrix+8(FP), AX
+	MOVQ   stride+24(FP), CX
+	SHLQ   $0x02, CX
+	LEAQ   (AX)(CX*4), DX
+	LEAQ   (CX)(CX*2), BX
+	MOVQ   vector+16(FP), SI
+	MOVQ   depth+32(FP), DI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	SUBQ   $+8, DI
+	JL     skip567
+
+loop568:
+	VMOVUPS     (SI), Y8
+	VFMADD231PS (AX), Y8, Y0
+	VFMADD231PS (AX)(CX*1), Y8, Y1
+	VFMADD231PS (AX)(CX*2), Y8, Y2
+	VFMADD231PS (AX)(BX*1), Y8, Y3
+	VFMADD231PS (DX), Y8, Y4
+	VFMADD231PS (DX)(CX*1), Y8, Y5
+	VFMADD231PS (DX)(CX*2), Y8, Y6
+	VFMADD231PS (DX)(BX*1), Y8, Y7
+	ADDQ        $+32, SI
+	ADDQ        $+32, AX
+	ADDQ        $+32, DX
+	SUBQ        $+8, DI
+	JGE         loop568
+
+skip567:
+	ADDQ        $+8, DI
+	TESTQ       DI, DI
+	JE          skip569
+	NEGQ        DI
+	LEAQ        tailMasks<>+0(SB), R8
+	VMOVUPS     32(R8)(DI*4), Y15
+	VMASKMOVPS  (SI), Y15, Y8
+	VMASKMOVPS  (AX), Y15, Y14
+	VFMADD231PS Y14, Y8, Y0
+	VMASKMOVPS  (AX)(CX*1), Y15, Y14
+	VFMADD231PS Y14, Y8, Y1
+	VMASKMOVPS  (AX)(CX*2), Y15, Y14
+	VFMADD231PS Y14, Y8, Y2
+	VMASKMOVPS  (AX)(BX*1), Y15, Y14
+	VFMADD231PS Y14, Y8, Y3
+	VMASKMOVPS  (DX), Y15, Y14
+	VFMADD231PS Y14, Y8, Y4
+	VMASKMOVPS  (DX)(CX*1), Y15, Y14
+	VFMADD231PS Y14, Y8, Y5
+	VMASKMOVPS  (DX)(CX*2), Y15, Y14
+	VFMADD231PS Y14, Y8, Y6
+	VMASKMOVPS  (DX)(BX*1), Y15, Y14
+	VFMADD231PS Y14, Y8, Y7
+
+skip569:
+	// Add within the halves of the registers, then across them.
+	VHADDPS    Y1, Y0, Y0
+	VHADDPS    Y3, Y2, Y2
+	VHADDPS    Y5, Y4, Y4
+	VHADDPS    Y7, Y6, Y6
+	VHADDPS    Y2, Y0, Y0
+	VHADDPS    Y6, Y4, Y4
+	VPERM2F128 $0x20, Y4, Y0, Y8
+	VPERM2F128 $0x31, Y4, Y0, Y14
+	VADDPS     Y14, Y8, Y8
+	MOVQ       sums+0(FP), AX
+	VADDPS     (AX), Y8, Y8
+	VMOVUPS    Y8, (AX)
 	VZEROUPPER
 	RET

@@ -6,8 +6,8 @@ package product
 //
 // into c[cRows[i]+j]. Rows of c may overlap if they are accumulated with no relu and no gate.
 //
-// A port to another instruction set provides run, packRows and packColumns. The assembly reads
-// the fields by name, which is why operands is not embedded.
+// A port to another instruction set provides run, packRows, packColumns and addDots. The assembly
+// reads the fields by name, which is why operands is not embedded.
 type block struct {
 	a, b, c, bias, gate      []float32
 	aRows, aColumns, cRows   []int

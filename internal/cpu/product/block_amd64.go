@@ -40,3 +40,11 @@ func packColumns(dst, src []float32, panel, stride, depth, columns int) {
 		}
 	}
 }
+
+func addDots(sums *[vectorWidth]float32, matrix, vector []float32, stride int) {
+	if !hasAVX2 {
+		addDotsPortable(sums, matrix, vector, stride)
+		return
+	}
+	addDotsAVX2(sums, &matrix[0], &vector[0], stride, len(vector))
+}

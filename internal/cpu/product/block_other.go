@@ -11,3 +11,7 @@ func packRows(dst, src []float32, panel, stride, depth, columns int) {
 func packColumns(dst, src []float32, panel, stride, depth, columns int) {
 	packColumnsPortable(dst, src, panel, stride, depth, columns)
 }
+
+func addDots(sums *[vectorWidth]float32, matrix, vector []float32, stride int) {
+	addDotsPortable(sums, matrix, vector, stride)
+}

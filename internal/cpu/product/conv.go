@@ -1,6 +1,10 @@
 package product
 
-import "github.com/argali-ml/argali/internal/prim"
+import (
+	"slices"
+
+	"github.com/argali-ml/argali/internal/prim"
+)
 
 func newConv(j job, op prim.Conv) func() {
 	c := describe(op, j.a.Shape(), j.out.Shape())
@@ -100,8 +104,7 @@ type phaseGemm struct {
 func (g *gather) planPhase(s *stage, phases, targetStrides []int, columns int) phaseGemm {
 	positions, taps := s.tables(phases)
 	targets, runs := multiples(s.chunks.images, targetStrides[0]), []int{0}
-	tapStrides := append(prim.Shape(nil), g.window.Size...)
-	tapStrides = append(tapStrides, g.channels/g.groups*g.filters).Strides()
+	tapStrides := prim.Shape(slices.Concat(g.window.Size, []int{g.channels / g.groups * g.filters})).Strides()
 	p := phaseGemm{lines: g.walks[0].positions(phases[0]), lineSize: 1}
 	for axis, w := range g.walks {
 		count, stride := s.positions(axis, phases[axis]), targetStrides[1+axis]

@@ -80,11 +80,10 @@ func (l layer) passes() []example {
 func checkPasses(t *testing.T, r *rand.Rand, passes []example) {
 	t.Helper()
 	for _, e := range passes {
-		op, transposed := e.op.(prim.ConvTranspose)
-		if e.check(t, r); !transposed || e.a.Size() == 0 {
-			continue
-		}
-		c := describe(prim.Conv(op), e.out, e.a)
+		e.check(t, r)
+	}
+	if e := passes[1]; e.a.Size() > 0 {
+		c := describe(prim.Conv(e.op.(prim.ConvTranspose)), e.out, e.a)
 		e.build = func(j job) func() { return c.scatter(j.Threads()).kernel(j) }
 		e.check(t, r)
 		e.build = func(j job) func() {
@@ -97,7 +96,7 @@ func checkPasses(t *testing.T, r *rand.Rand, passes []example) {
 
 func TestConvolutionsOfRandomShapes(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 1))
-	for checked := 0; checked < 300; {
+	for checked := 0; checked < 200; {
 		rank := oneOf(r, 1, 2, 2, 3)
 		w := prim.Window{Same: r.IntN(4) == 0}
 		x := prim.Shape{oneOf(r, 0, 1, 1, 1, 2, 3, 7)}

@@ -75,6 +75,9 @@ func (l workload) estimate(wish sides, threads int) division {
 	d.parts.depth, d.size.depth = l.depth(wish.depth)
 	rows, columns, depth := float64(d.size.rows), float64(d.size.columns), float64(d.size.depth)
 	d.taskCycles = float64(l.repeats)*d.size.cycles() + rows*l.rowCycles + depth*l.depthCycles
+	if d.parts.columns > 1 {
+		d.taskCycles += float64(l.repeats) * (rows + depth) * stripCycles
+	}
 	tasks := l.entries * d.parts.rows * d.parts.columns * d.parts.depth
 	d.cycles = finish(tasks, threads, d.taskCycles)
 	if d.parts.depth > 1 {
@@ -88,7 +91,8 @@ func (s sides) cycles() float64 {
 	rows, columns, depth := float64(s.rows), float64(s.columns), float64(s.depth)
 	vectors := ceilDiv(s.columns, vectorWidth)
 	panels := float64(vectors/2) + float64(vectors%2)*halfPanelCycles
-	return callCycles + rows*panels*(depth+storeSteps) + depth*(rows*readCycles+columns*copyCycles)
+	passesOverA := max(1, columns*min(depth, depthBlock)/blockFloats)
+	return callCycles + rows*panels*(depth+storeSteps) + depth*(rows*passesOverA*readCycles+columns*copyCycles)
 }
 
 // finish estimates when the last of some equal tasks ends.

@@ -24,10 +24,10 @@ func newMatrices(j job, op prim.MatMul, size sides) func() {
 	op.TransposeA = op.TransposeA && size.rows > 1
 	op.TransposeB = op.TransposeB && size.columns > 1
 	entries := j.out.Size() / (size.rows * size.columns)
-	d := workload{
-		rows: inUnits(size.rows, tileHeight), columns: inUnits(size.columns, panelWidth), depth: inUnits(size.depth, panelWidth),
-		entries: entries, repeats: 1,
-	}.divide(j.Threads())
+	d := matrixWorkload(size, entries).divide(j.Threads())
+	if few := planDots(op, size, entries, j.Threads()); few != nil && few.cycles < d.cycles {
+		return few.kernel(j)
+	}
 	tasks := grid{
 		rows:    cut{size.rows, tileHeight, d.parts.rows},
 		columns: cut{size.columns, panelWidth, d.parts.columns},
@@ -42,6 +42,13 @@ func newMatrices(j job, op prim.MatMul, size sides) func() {
 		o.skip(entry*size.rows*size.depth, entry*size.depth*size.columns, entry*size.rows*size.columns)
 		g.multiply(j.Local(worker), &o, rows, columns, tasks.depth.span(part))
 	}))
+}
+
+func matrixWorkload(size sides, entries int) workload {
+	return workload{
+		rows: inUnits(size.rows, tileHeight), columns: inUnits(size.columns, panelWidth), depth: inUnits(size.depth, panelWidth),
+		entries: entries, repeats: 1,
+	}
 }
 
 // matrixGemm plans the product of two dense matrices, of which a task computes the given part.

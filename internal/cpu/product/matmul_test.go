@@ -43,13 +43,15 @@ func TestMatMulAcrossBlocks(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 3))
 	for _, size := range []sides{
 		{1, 3300, 70}, {3, 210, 700}, {9, 32, 9001}, {20, 330, 650}, {128, 40, 400},
-		{301, 70, 170}, {1000, 1, 90}, {2000, 9, 5}, {1, 1, 70000}, {2, 2000, 0},
+		{301, 70, 170}, {1000, 1, 90}, {2000, 9, 5}, {1, 1, 70000}, {2, 2000, 0}, {9, 1, 50000},
 	} {
 		for _, op := range transpositions {
 			matMul(op, nil, size).check(t, r)
 		}
 	}
 	matMul(prim.MatMul{}, prim.Shape{2}, sides{4, 10, 20000}).check(t, r)
+	matMul(prim.MatMul{}, prim.Shape{3}, sides{43, 1, 300}).check(t, r)
+	matMul(prim.MatMul{TransposeB: true}, prim.Shape{3}, sides{2, 43, 300}).check(t, r)
 	matMul(prim.MatMul{}, prim.Shape{999}, sides{3, 4, 5}).check(t, r)
 }
 

@@ -1,6 +1,6 @@
 // Package product makes the kernels for matrix products and convolutions.
 //
-// All of them run on one micro-kernel (see block), which finds the elements of its left operand
+// Nearly all run on one micro-kernel (see block), which finds the elements of its left operand
 // and the rows of its result through tables of offsets. A convolution is thus a matrix product
 // whose tables walk over an image, and no matrix of patches is ever built.
 package product

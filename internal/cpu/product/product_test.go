@@ -89,6 +89,10 @@ func (e example) expect(a, b, bias, gate []float32, relu bool) (want, slack []fl
 	return want, slack
 }
 
+func takesBias(op prim.Op) bool { return op.Name() == "MatMul" || op.Name() == "Conv" }
+
+func takesGate(op prim.Op) bool { return op.Name() == "MatMul" || op.Name() == "ConvTranspose" }
+
 // check runs the example with a random epilogue on each pool.
 func (e example) check(t *testing.T, r *rand.Rand) {
 	t.Helper()
@@ -96,14 +100,13 @@ func (e example) check(t *testing.T, r *rand.Rand) {
 		epilogue   Epilogue
 		bias, gate []float32
 	)
-	name := e.op.Name()
-	if name == "MatMul" || name == "Conv" {
+	if takesBias(e.op) {
 		if epilogue.Relu = oneOf(r, true, false); oneOf(r, true, false) {
 			epilogue.Bias, bias = header(prim.Shape{last(e.out)}), random(r, last(e.out))
 			place(epilogue.Bias, bias)
 		}
 	}
-	if (name == "MatMul" || name == "ConvTranspose") && oneOf(r, true, false) {
+	if takesGate(e.op) && oneOf(r, true, false) {
 		epilogue.Gate, gate = header(e.out), random(r, e.out.Size())
 		for i := 0; i < len(gate); i += 7 {
 			gate[i] = oneOf(r, 0, nan)
@@ -178,6 +181,7 @@ func TestKernelsDoNotAllocate(t *testing.T) {
 			matMul(prim.MatMul{TransposeA: true}, nil, sides{128, 70, 200}),
 			matMul(prim.MatMul{TransposeB: true}, prim.Shape{3}, sides{40, 70, 50}),
 			matMul(prim.MatMul{}, nil, sides{5, 16, 20000}),
+			matMul(prim.MatMul{}, nil, sides{500, 1, 600}),
 		},
 		layer{4, 12, 16, 24, 3, 1, 1, true}.passes(),
 		layer{4, 12, 3, 24, 3, 2, 1, false}.passes(),

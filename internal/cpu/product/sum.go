@@ -56,7 +56,8 @@ func newSum(j job, parts int) func() {
 	return spread(j.Workspace, ceilDiv(rows, height), rowCycles*float64(height), func(_, task int) {
 		o, first := j.operands(), task*height
 		o.skip(0, 0, first*columns)
-		if o.a = nil; parts > 0 {
+		o.a = nil
+		if parts > 0 {
 			o.a = j.Shared()[first*columns:]
 		}
 		starts := starts[:min(height, rows-first)]

@@ -30,6 +30,9 @@ const (
 	residentFloats = 6 << 10
 	fewRows        = 12
 
+	// dotVectors is the most rows of A that may be multiplied by a transposed B without packing it.
+	dotVectors = 4
+
 	// Rows that lie a multiple of aliasingStride apart crowd into a few sets of the L1 cache.
 	aliasingStride = 64
 	// A transposed A is also packed if its rows are farStride apart and packAColumns columns use it.
@@ -53,16 +56,21 @@ const (
 	storeSteps = 4
 	addSteps   = 8
 	// These are for one float: bringing it into a core's cache, copying it, and passing a partial sum on.
-	readCycles    = 0.15
+	readCycles    = 0.3
 	copyCycles    = 0.3
 	partialCycles = 0.6
+	// A dot product takes dotCycles for each step of depth, and dotEndCycles to be summed and stored.
+	dotCycles    = 0.11
+	dotEndCycles = 8
+	// stripCycles is the wait at the start of each row of B and C when a task has only some of the columns.
+	stripCycles = 8
 	// callCycles is the fixed cost of a product, and forkCycles that of using other threads.
 	callCycles = 150
-	forkCycles = 6000
+	forkCycles = 8000
 	// minTaskCycles is the least work that is worth claiming from the pool.
 	minTaskCycles = 8000
 	// straggle is the share of a task by which the last thread is expected to end late.
-	straggle = 0.15
+	straggle = 0.06
 	// tasksPerThread bounds how finely one product is divided.
 	tasksPerThread = 4
 )

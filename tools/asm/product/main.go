@@ -18,6 +18,7 @@ import (
 
 // Sizes in floats, then in bytes.
 const (
+	quad        = 4
 	vectorWidth = 8
 	panelWidth  = 16
 
@@ -60,6 +61,7 @@ func main() {
 	g.multiply("lanesAVX2", true)
 	g.packRows()
 	g.packColumns()
+	g.dots()
 
 	file, err := g.Result()
 	if err != nil {

@@ -72,25 +72,34 @@ func (g *generator) packRows() {
 	g.RET()
 }
 
+// eightRows addresses eight rows of a matrix with four registers.
+type eightRows struct{ low, high, stride, triple reg.Register }
+
+func (g *generator) eightRows(first, stride reg.Register) eightRows {
+	r := eightRows{first, g.GP64(), stride, g.GP64()}
+	g.LEAQ(at(first, 0).Idx(stride, quad), r.high)
+	g.LEAQ(at(stride, 0).Idx(stride, 2), r.triple)
+	return r
+}
+
+func (r eightRows) row(i int) operand.Mem {
+	base := at([]reg.Register{r.low, r.high}[i/quad], 0)
+	return []operand.Mem{base, base.Idx(r.stride, 1), base.Idx(r.stride, 2), base.Idx(r.triple, 1)}[i%quad]
+}
+
 func (g *generator) packColumns() {
-	const quad = 4
 	g.function("packColumnsAVX2", "is packColumns for eight columns and a depth of at least four.")
 	g.SignatureExpr("func(dst, src *float32, stride, depth int)")
-	dst, low, stride, depth := g.integer("dst"), g.integer("src"), g.bytes("stride"), g.integer("depth")
-	high, triple := g.GP64(), g.GP64()
-	g.LEAQ(at(low, 0).Idx(stride, quad), high)
-	g.LEAQ(at(stride, 0).Idx(stride, 2), triple)
-	columns := func(base reg.Register) [quad]operand.Mem {
-		first := at(base, 0)
-		return [quad]operand.Mem{first, first.Idx(stride, 1), first.Idx(stride, 2), first.Idx(triple, 1)}
-	}
+	dst, depth := g.integer("dst"), g.integer("depth")
+	src := g.eightRows(g.integer("src"), g.bytes("stride"))
+	low, high := src.low, src.high
 
 	// Loading into both halves of a register leaves only shuffles within a half, which are cheap.
 	transpose := func() {
 		in, pairs := vectors[:quad], vectors[quad:]
 		for i, v := range in {
-			g.VMOVUPS(columns(low)[i], v.AsX())
-			g.VINSERTF128(operand.U8(1), columns(high)[i], v, v)
+			g.VMOVUPS(src.row(i), v.AsX())
+			g.VINSERTF128(operand.U8(1), src.row(quad+i), v, v)
 		}
 		for i := 0; i < quad; i += 2 {
 			g.VUNPCKLPS(in[i+1], in[i], pairs[i])
