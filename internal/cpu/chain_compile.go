@@ -128,9 +128,9 @@ func (c *compiler) countUses() {
 	for _, o := range c.outputs {
 		use(o.slot, len(c.values))
 	}
-	for v := len(c.values) - 1; v >= 0; v-- {
-		if c.values[v].uses > 0 {
-			for _, arg := range c.values[v].Args {
+	for v, result := range slices.Backward(c.values) {
+		if result.uses > 0 {
+			for _, arg := range result.Args {
 				use(arg, v)
 			}
 		}
@@ -239,7 +239,7 @@ func (c *compiler) layOut(size int) {
 	}
 	live := len(c.inPlace) + len(c.repeated) + len(c.registers) + len(c.outputs)
 	c.work += len(c.converted) + len(c.repeated) + len(c.outputs)
-	c.block = min(max(shortestBlock, cacheFloats/live/64*64), roundUp(size, line))
+	c.block = min(max(shortestBlock, cacheFloats/live/64*64), wholeLines(size))
 	shared, local := 0, len(c.registers)*c.block
 	for i := range c.repeated {
 		in := &c.repeated[i]
@@ -247,9 +247,9 @@ func (c *compiler) layOut(size int) {
 			in.period = columns.length
 		}
 		in.local, in.shared = local, shared
-		local += roundUp(c.block+in.period, line)
+		local += wholeLines(c.block+in.period)
 		if in.array.DType() != prim.Float32 {
-			shared += roundUp(in.array.Size(), line)
+			shared += wholeLines(in.array.Size())
 		}
 	}
 	c.w.Reserve(shared, local)

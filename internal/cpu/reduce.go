@@ -35,7 +35,7 @@ func newReduce(w *parallel.Workspace, op prim.Reduce, x, out *prim.Array) (Kerne
 		if size > out.Size() {
 			start := used
 			dst = func() []float32 { return w.Shared()[start : start+size] }
-			used += roundUp(size, line)
+			used += wholeLines(size)
 		}
 		kernels, src = append(kernels, p.kernel(w, op.Func, src, dst)), dst
 	}

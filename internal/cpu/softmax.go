@@ -17,14 +17,14 @@ func newSoftmax(w *parallel.Workspace, op prim.Softmax, x, out *prim.Array) Kern
 	width := x.Shape()[len(x.Shape())-1]
 	rows := x.Size() / width
 	batch := min(rows, max(1, softmaxBlock/width))
-	w.Reserve(0, roundUp(batch, line)+batch*width)
+	w.Reserve(0, wholeLines(batch)+batch*width)
 	sub, div := vector.MapOf(prim.Sub), vector.MapOf(prim.Div)
 	exp, log := vector.MapOf(prim.Exp), vector.MapOf(prim.Log)
 	return split(w, rows, 12*width+8*scalarCost, func(worker, start, stop int) {
 		local := w.Local(worker)
 		for ; start < stop; start += batch {
 			count := min(batch, stop-start)
-			folded, spare := local[:count], local[roundUp(batch, line):][:count*width]
+			folded, spare := local[:count], local[wholeLines(batch):][:count*width]
 			src, dst := x.Floats()[start*width:][:count*width], out.Floats()[start*width:][:count*width]
 			vector.FoldRows(prim.Max, folded, src, width)
 			perRow(sub, dst, src, folded, spare)

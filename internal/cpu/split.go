@@ -68,4 +68,5 @@ func nothing() error { return nil }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-func roundUp(a, unit int) int { return ceilDiv(a, unit) * unit }
+// wholeLines rounds a number of floats up to fill cache lines.
+func wholeLines(floats int) int { return ceilDiv(floats, line) * line }
