@@ -247,7 +247,7 @@ func (c *compiler) layOut(size int) {
 			in.period = columns.length
 		}
 		in.local, in.shared = local, shared
-		local += wholeLines(c.block+in.period)
+		local += wholeLines(c.block + in.period)
 		if in.array.DType() != prim.Float32 {
 			shared += wholeLines(in.array.Size())
 		}
