@@ -129,7 +129,7 @@ func (e *RangeError) Error() string {
 // CanFail reports whether op's kernel may return an error because of the values that it is given.
 func CanFail(op Op) bool {
 	switch op.(type) {
-	case CheckRange, Gather, ScatterAdd:
+	case CheckRange, Gather, ScatterAdd, Host:
 		return true
 	}
 	return false

@@ -1,0 +1,226 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+// Layer is a step of a model: a pointer to a struct that embeds [Base]. Its exported fields are its
+// arguments. Three of them have a meaning for every layer that declares them:
+//
+//	Name                string      // unique in its model; by default made from the type's name
+//	Trainable           *bool       // false freezes the weights
+//	ActivityRegularizer Regularizer // a penalty on the output
+//
+// A layer that has weights or other layers inside also implements [Builder].
+type Layer interface {
+	// Call computes the output from the first input, x, with package ops. It runs when a model is
+	// wired or traced, not on every step, and must not keep tensors for a later call.
+	Call(c *Call, x Tensor) Tensor
+	base() *Base
+}
+
+// Builder is a [Layer] that has weights, or layers inside.
+type Builder interface {
+	// Build declares them. It runs once, before the first Call.
+	Build(b *Build) error
+}
+
+// Base is embedded in every layer, and holds what a layer gains by being built. After that the
+// layer must not be copied, nor its arguments edited.
+type Base struct {
+	self      *Base  // set when built; differs in a copy
+	arguments string // their fingerprint when built; empty for a model
+	givenName string // by the first model that it was part of
+
+	frozen, frozenChosen bool
+
+	variables []*Variable
+	children  []wiring.Child[Layer]
+}
+
+func (b *Base) base() *Base { return b }
+
+func isNil(layer Layer) bool {
+	v := reflect.ValueOf(layer)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// className returns the name that a layer is registered under, or else that of its type.
+func className(layer Layer) string {
+	if class, ok := codec.ClassOf(layer); ok {
+		return class.Name
+	}
+	return reflect.Indirect(reflect.ValueOf(layer)).Type().Name()
+}
+
+func nameOf(layer Layer) string {
+	if name, _ := codec.FieldOf[string](layer, "Name"); name != "" {
+		return name
+	}
+	return layer.base().givenName
+}
+
+// describe names a layer in a message.
+func describe(layer Layer) string {
+	if name := nameOf(layer); name != "" {
+		return fmt.Sprintf("%s %q", className(layer), name)
+	}
+	return className(layer)
+}
+
+func isFrozen(layer Layer) bool {
+	if state := layer.base(); state.frozenChosen {
+		return state.frozen
+	}
+	trainable, _ := codec.FieldOf[*bool](layer, "Trainable")
+	return trainable != nil && !*trainable
+}
+
+func setFrozen(layer Layer, frozen bool) {
+	walk(layer, func(inner Layer) { inner.base().frozen, inner.base().frozenChosen = frozen, true })
+}
+
+// walk visits a layer and all layers inside it, parents first, each once.
+func walk(layer Layer, visit func(Layer)) {
+	seen := map[*Base]bool{}
+	var descend func(Layer)
+	descend = func(layer Layer) {
+		if seen[layer.base()] {
+			return
+		}
+		seen[layer.base()] = true
+		visit(layer)
+		for _, child := range layer.base().children {
+			descend(child.Layer)
+		}
+	}
+	descend(layer)
+}
+
+// ownVariables returns a layer's variables in Keras's order: those declared trainable first.
+func ownVariables(layer Layer) []*Variable {
+	variables := slices.Clone(layer.base().variables)
+	slices.SortStableFunc(variables, func(a, b *Variable) int {
+		switch {
+		case a.learns() == b.learns():
+			return 0
+		case a.learns():
+			return -1
+		}
+		return 1
+	})
+	return variables
+}
+
+func allVariables(layer Layer) (variables []*Variable) {
+	walk(layer, func(inner Layer) { variables = append(variables, ownVariables(inner)...) })
+	return variables
+}
+
+// checkIntact refuses a built layer that was copied or edited, whose weights would not match it.
+func checkIntact(layer Layer) error {
+	state := layer.base()
+	switch {
+	case state.self == nil:
+		return nil
+	case state.self != state:
+		return errors.New("is a copy of a built layer; share the pointer, or make a new layer")
+	case state.arguments == "":
+		return nil
+	}
+	if field := codec.Changed(state.arguments, codec.Fingerprint(layer)); field != "" {
+		return fmt.Errorf("%s was edited after the layer was built; make a new layer, or use SetTrainable to freeze it", field)
+	}
+	return nil
+}
+
+// Build is what a layer declares its weights to. It shows the arguments of the layer's first Call.
+type Build struct {
+	arguments arguments
+	owner     *Base
+	variables []*Variable
+	children  []wiring.Child[Layer]
+	err       error
+}
+
+// Input returns the first input, for its shape and dtype.
+func (b *Build) Input() Tensor {
+	if len(b.arguments.inputs) == 0 {
+		return Tensor{}
+	}
+	return b.arguments.inputs[0]
+}
+
+// Inputs returns all positional inputs.
+func (b *Build) Inputs() Tensors { return slices.Clone(b.arguments.inputs) }
+
+// Named returns the tensors that were passed under a name, if any.
+func (b *Build) Named(name string) Tensors {
+	if at := b.arguments.find(name); at >= 0 {
+		return slices.Clone(b.arguments.named[at].Tensors)
+	}
+	return nil
+}
+
+// AddWeight declares a variable. A mistake in w fails the build.
+func (b *Build) AddWeight(w Weight) *Variable {
+	v, err := newVariable(w, b.owner)
+	if b.err == nil {
+		b.err = err
+	}
+	b.variables = append(b.variables, v)
+	return v
+}
+
+// AddLayer declares a layer that Call applies with [Call.Apply], so that its weights are trained
+// and saved with this one's. key names its group in the weights file, as the attribute does in Keras.
+func (b *Build) AddLayer(key string, layer Layer) {
+	taken := slices.ContainsFunc(b.children, func(c wiring.Child[Layer]) bool { return c.Key == key })
+	switch {
+	case b.err != nil:
+	case isNil(layer):
+		b.err = fmt.Errorf("%s needs a layer, not nil", key)
+	case taken || key == "" || key == "vars":
+		b.err = fmt.Errorf("the key %q of an inner layer is empty or taken", key)
+	default:
+		b.children = append(b.children, wiring.Child[Layer]{Key: key, Layer: layer})
+	}
+}
+
+func (b *Build) run(build func(*Build) error) error {
+	if err := guard.Run(func() error { return build(b) }); err != nil {
+		return err
+	}
+	return b.err
+}
+
+// ensureBuilt builds a layer for the given arguments unless it has been built.
+func ensureBuilt(layer Layer, args arguments) error {
+	state := layer.base()
+	if state.self != nil {
+		return checkIntact(layer)
+	}
+	if err := codec.Validate(layer); err != nil {
+		return err
+	}
+	b := &Build{arguments: args, owner: state}
+	if builder, ok := layer.(Builder); ok {
+		if err := b.run(builder.Build); err != nil {
+			return err
+		}
+	}
+	state.frozen, state.frozenChosen = isFrozen(layer), true
+	state.self, state.arguments = state, codec.Fingerprint(layer)
+	state.variables, state.children = b.variables, b.children
+	if state.frozen {
+		setFrozen(layer, true)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+// Weight describes a variable to [Build.AddWeight].
+type Weight struct {
+	Name  string
+	Shape []int
+	DType DType
+	// Initializer draws the first value. Without one, trainable weights are Glorot-uniform and others zero.
+	Initializer Initializer
+	// Regularizer adds a penalty to the loss while the weight is trainable.
+	Regularizer Regularizer
+	// Constraint corrects the weight after each update.
+	Constraint Constraint
+	// Trainable, if false, hides the weight from optimizers, as for a moving average.
+	Trainable *bool
+
+	_ struct{}
+}
+
+// Initializer draws the first value of a weight.
+type Initializer interface {
+	// Initialize fills d.Values.
+	Initialize(d *Draw) error
+}
+
+// Draw is what an [Initializer] works on.
+type Draw struct {
+	Shape  []int
+	Values []float32 // zeros, in row-major order
+	// Rand depends on the model's seed and on the weight's place in the model, and on nothing else.
+	Rand *rand.Rand
+
+	_ struct{}
+}
+
+// Fans returns the inputs and the outputs that one unit of a dense or convolution kernel has.
+func (d *Draw) Fans() (in, out int) {
+	switch rank := len(d.Shape); rank {
+	case 0:
+		return 1, 1
+	case 1:
+		return d.Shape[0], d.Shape[0]
+	default:
+		window := prim.Shape(d.Shape[:rank-2]).Size()
+		return window * d.Shape[rank-2], window * d.Shape[rank-1]
+	}
+}
+
+// Regularizer penalizes a weight or an activation.
+type Regularizer interface {
+	// Penalty returns a scalar to add to the loss.
+	Penalty(x Tensor) Tensor
+}
+
+// Constraint keeps a weight within some set of values.
+type Constraint interface {
+	// Constrain returns what the weight becomes after an update has made it w.
+	Constrain(w Tensor) Tensor
+}
+
+// Variable is an array that lasts from step to step: a weight, or the state of an optimizer or a metric.
+type Variable struct {
+	weight Weight
+	owner  *Base // nil outside a layer
+	value  *prim.Array
+	// version changes whenever the value may have, which outdates anything derived from it.
+	version uint64
+
+	path       string
+	seed       int64
+	seedChosen bool
+}
+
+// maxWeightElements keeps a mistyped size from exhausting memory, which Go cannot recover from.
+const maxWeightElements = math.MaxInt32
+
+func newVariable(w Weight, owner *Base) (*Variable, error) {
+	w.Shape = slices.Clone(w.Shape)
+	v := &Variable{weight: w, owner: owner, path: w.Name}
+	switch shape := prim.Shape(w.Shape); {
+	case slices.ContainsFunc(shape, func(n int) bool { return n < 0 }):
+		return v, fmt.Errorf("weight %q would have shape %v, but all of its dimensions must be known", w.Name, shape)
+	case checkDimensions(shape) != nil || shape.Size() > maxWeightElements:
+		return v, fmt.Errorf("weight %q of shape %v has more than %d elements", w.Name, shape, maxWeightElements)
+	case w.DType != Float32 && v.learns():
+		return v, fmt.Errorf("weight %q is %v, so it cannot be trainable", w.Name, w.DType)
+	case w.DType != Float32 && w.Initializer != nil:
+		return v, fmt.Errorf("weight %q is %v, but initializers draw float32", w.Name, w.DType)
+	}
+	return v, nil
+}
+
+// Name returns the name that the variable was declared with, such as "kernel".
+func (v *Variable) Name() string { return v.weight.Name }
+
+// Path returns the variable's place in the model that was last made around it, such as "dense/kernel".
+func (v *Variable) Path() string { return v.path }
+
+// Shape returns the dimensions.
+func (v *Variable) Shape() []int { return slices.Clone(v.weight.Shape) }
+
+// DType returns the type of the elements.
+func (v *Variable) DType() DType { return v.weight.DType }
+
+// Trainable reports whether optimizers update the variable: it is declared so, and its layer is not frozen.
+func (v *Variable) Trainable() bool { return v.learns() && (v.owner == nil || !v.owner.frozen) }
+
+func (v *Variable) learns() bool { return v.weight.Trainable == nil || *v.weight.Trainable }
+
+func (v *Variable) typ() prim.Type { return prim.Type{DType: v.weight.DType, Shape: v.weight.Shape} }
+
+// Value returns a copy of the variable's elements.
+func (v *Variable) Value() (*Array, error) {
+	storage, err := v.storage()
+	if err != nil {
+		return nil, err
+	}
+	return (*Array)(storage.Clone()), nil
+}
+
+// SetValue copies a, which must have the variable's dtype and shape, into the variable.
+func (v *Variable) SetValue(a *Array) error {
+	if a == nil {
+		return errors.New(v.path + ": the new value is nil")
+	}
+	if !a.raw().Type().Equal(v.typ()) {
+		return fmt.Errorf("%s is %v, but the new value is %v", v.path, v.typ(), a)
+	}
+	if v.value == nil {
+		v.value = prim.NewArray(v.weight.DType, v.weight.Shape)
+	}
+	v.value.CopyFrom(a.raw())
+	v.version++
+	return nil
+}
+
+// storage returns the variable's memory, which never moves. The first value is drawn only now, so
+// that loading a model draws nothing and a seed can be set after the model is built.
+func (v *Variable) storage() (*prim.Array, error) {
+	if v.value != nil {
+		return v.value, nil
+	}
+	value := prim.NewArray(v.weight.DType, v.weight.Shape)
+	if err := guard.Run(func() error { return v.draw(value) }); err != nil {
+		return nil, fmt.Errorf("initializing %s: %w", v.path, err)
+	}
+	v.value = value
+	return value, nil
+}
+
+func (v *Variable) draw(into *prim.Array) error {
+	if v.weight.Initializer == nil && !v.learns() {
+		return nil
+	}
+	d := &Draw{Shape: v.Shape(), Values: into.Floats(), Rand: rand.New(rand.NewPCG(uint64(v.seed), hashOf(v.path)))}
+	if v.weight.Initializer != nil {
+		return v.weight.Initializer.Initialize(d)
+	}
+	in, out := d.Fans()
+	limit := math.Sqrt(6 / float64(max(1, in+out)))
+	for i := range d.Values {
+		d.Values[i] = float32(limit * (2*d.Rand.Float64() - 1))
+	}
+	return nil
+}
+
+func hashOf(text string) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(text))
+	return h.Sum64()
+}

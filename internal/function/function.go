@@ -1,0 +1,213 @@
+// Package function traces Go code on tensors once, and runs it on arrays of any shape that fits,
+// keeping a planned program for each of the shapes that it has seen lately.
+package function
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/cpu/parallel"
+	"github.com/argali-ml/argali/internal/graph"
+	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/plan"
+	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+var internals = engine.Internals(wiring.Key{})
+
+// The cache drops the program that has been unused for longest once it exceeds either bound. Two
+// always stay: those for a full batch and for the last one.
+const (
+	maxPrograms   = 32
+	maxArenaBytes = 1 << 30
+	minPrograms   = 2
+)
+
+// Input describes an argument of a function. A first dimension that is unknown is the batch size,
+// which all such inputs share.
+type Input struct {
+	Name string
+	Type prim.Type
+}
+
+// Body computes a function's outputs.
+type Body func(c *engine.Call, inputs []engine.Tensor) ([]engine.Tensor, error)
+
+// Function is a traced computation. It serves one goroutine at a time.
+type Function struct {
+	trace *graph.Trace
+	// placeholders are the inputs, then the variables, then the random key if one is read.
+	placeholders []*graph.Node
+	// results are the outputs, then the new values of the assigned variables.
+	results         []*graph.Node
+	inputs, outputs int
+	accesses        []*wiring.Access[*engine.Variable]
+	assigned        []*engine.Variable
+	key             *prim.Array
+
+	pool     *parallel.Pool
+	programs []*program // most recently used first
+}
+
+type program struct {
+	*plan.Program
+	shapes  []prim.Shape
+	outputs []*prim.Array
+}
+
+// Trace runs body on placeholders.
+func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
+	defer guard.Recover(&err)
+	c := internals.NewCall(training)
+	f := &Function{trace: internals.Trace(c), inputs: len(inputs), key: prim.NewArray(prim.Int64, prim.Shape{prim.RandomKeyLength})}
+	batch := graph.NewSymbol()
+	tensors := make([]engine.Tensor, len(inputs))
+	for i, in := range inputs {
+		if len(in.Type.Shape) > 0 && in.Type.Shape[0] < 0 {
+			in.Type.Shape = in.Type.Shape.With(0, batch)
+		}
+		f.placeholders = append(f.placeholders, f.trace.Placeholder(in.Name, in.Type))
+		tensors[i] = internals.Tensor(f.placeholders[i])
+	}
+	outputs, err := body(c, tensors)
+	if err != nil {
+		return nil, err
+	}
+	for _, out := range outputs {
+		node, err := internals.Node(out)
+		if err != nil {
+			return nil, err
+		}
+		f.results = append(f.results, node)
+	}
+	f.outputs = len(outputs)
+	accesses, key, err := internals.Effects(c)
+	if err != nil {
+		return nil, err
+	}
+	f.accesses = accesses
+	for _, a := range accesses {
+		f.placeholders = append(f.placeholders, a.First)
+		if a.Latest != a.First {
+			f.results, f.assigned = append(f.results, a.Latest), append(f.assigned, a.Variable)
+		}
+	}
+	if key != nil {
+		f.placeholders = append(f.placeholders, key)
+	}
+	return f, nil
+}
+
+// Bind returns the gorgonia graph for inputs of the given shapes, and the arrays that its further
+// inputs stand for: the variables and the random key.
+func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error) {
+	var states []plan.State
+	next := f.outputs
+	for i, a := range f.accesses {
+		storage, err := internals.Storage(a.Variable)
+		if err != nil {
+			return nil, nil, err
+		}
+		state := plan.State{Input: f.inputs + i, Array: storage, Output: plan.ReadOnly}
+		if a.Latest != a.First {
+			state.Output = next
+			next++
+		}
+		states = append(states, state)
+	}
+	if at := f.inputs + len(states); at < len(f.placeholders) {
+		states = append(states, plan.State{Input: at, Array: f.key, Output: plan.ReadOnly})
+	}
+	shapes = slices.Clone(shapes)
+	for _, state := range states {
+		shapes = append(shapes, state.Array.Shape())
+	}
+	g, err := f.trace.Bind(f.placeholders, shapes, f.results)
+	return g, states, err
+}
+
+// Step says where a run stands, which is all that its random numbers depend on.
+type Step struct{ Seed, Number int64 }
+
+// Run computes the outputs and stores the assignments. The outputs last until the next run. Once
+// the shapes have been seen, it allocates nothing.
+func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ []*prim.Array, err error) {
+	defer guard.Recover(&err)
+	p, err := f.program(pool, inputs)
+	if err != nil {
+		return nil, err
+	}
+	key := prim.Values[int64](f.key)
+	key[prim.RandomSeed], key[prim.RandomStep], key[prim.RandomRows] = step.Seed, step.Number, 1
+	for i, in := range inputs {
+		if want := f.placeholders[i]; in.DType() != want.Type.DType {
+			return nil, fmt.Errorf("%s: needs %v, but got %v", want.Scope, want.Type.DType, in.DType())
+		}
+		p.Feed(i, in)
+	}
+	if err := p.RunAll(); err != nil {
+		return nil, err
+	}
+	for _, v := range f.assigned {
+		internals.Touch(v)
+	}
+	return p.outputs, nil
+}
+
+func (f *Function) program(pool *parallel.Pool, inputs []*prim.Array) (*program, error) {
+	if pool != f.pool {
+		f.pool, f.programs = pool, nil
+	}
+	for i, p := range f.programs {
+		if slices.EqualFunc(p.shapes, inputs, func(s prim.Shape, a *prim.Array) bool { return slices.Equal(s, a.Shape()) }) {
+			copy(f.programs[1:], f.programs[:i])
+			f.programs[0] = p
+			return p, nil
+		}
+	}
+	if len(inputs) != f.inputs {
+		return nil, fmt.Errorf("needs %d inputs, but got %d", f.inputs, len(inputs))
+	}
+	p := &program{}
+	for _, in := range inputs {
+		p.shapes = append(p.shapes, slices.Clone(in.Shape()))
+	}
+	g, states, err := f.Bind(p.shapes)
+	if err != nil {
+		return nil, err
+	}
+	if p.Program, err = plan.Compile(g, states, pool); err != nil {
+		return nil, err
+	}
+	for i := range f.outputs {
+		p.outputs = append(p.outputs, p.Output(i))
+	}
+	f.remember(p)
+	return p, nil
+}
+
+func (f *Function) remember(p *program) {
+	f.programs = slices.Insert(f.programs, 0, p)
+	bytes := 0
+	for i, kept := range f.programs {
+		if bytes += kept.ArenaBytes(); i >= maxPrograms || i >= minPrograms && bytes > maxArenaBytes {
+			f.programs = slices.Delete(f.programs, i, len(f.programs))
+			return
+		}
+	}
+}
+
+// Once traces body for the given arrays, runs it on one thread, and returns its outputs.
+func Once(training bool, step Step, arrays []*prim.Array, body Body) ([]*prim.Array, error) {
+	inputs := make([]Input, len(arrays))
+	for i, a := range arrays {
+		inputs[i] = Input{fmt.Sprint("input ", i), a.Type()}
+	}
+	f, err := Trace(inputs, training, body)
+	if err != nil {
+		return nil, err
+	}
+	return f.Run(parallel.NewPool(1), step, arrays)
+}

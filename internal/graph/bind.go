@@ -1,0 +1,136 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	G "gorgonia.org/gorgonia"
+
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+// Bind builds the gorgonia graph that computes outputs from inputs, placeholders of t that take the
+// given concrete shapes.
+func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (g *Graph, err error) {
+	defer catch(&err)
+	b := &binder{trace: t, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
+	for i, in := range inputs {
+		b.input(in, shapes[i])
+	}
+	b.graph.Outputs = b.nodes(outputs)
+	return b.graph, nil
+}
+
+type binder struct {
+	trace   *Trace
+	graph   *Graph
+	symbols map[int]int
+	bound   map[*Node]G.Nodes // one node, or all results of a derivative
+	outer   *binder           // for a loop's body
+}
+
+func (b *binder) input(n *Node, shape prim.Shape) {
+	b.graph.scope = n.Scope
+	if !n.Type.Shape.Fits(shape) {
+		b.graph.fail(fmt.Errorf("needs shape %v, but got %v", n.Type.Shape, shape))
+	}
+	b.note(n, b.graph.input(n.Scope, prim.Type{DType: n.Type.DType, Shape: shape}))
+}
+
+// note records what n is bound to, and learns the values of the symbols in its shape.
+func (b *binder) note(n *Node, bound *G.Node) {
+	b.bound[n] = G.Nodes{bound}
+	shape := b.graph.shape(bound)
+	for axis, symbol := range n.Type.Shape {
+		if symbol >= 0 {
+			continue
+		}
+		if known, ok := b.symbols[symbol]; ok && known != shape[axis] {
+			b.graph.fail(fmt.Errorf("axis %d of shape %v should be %d", axis, shape, known))
+		}
+		b.symbols[symbol] = shape[axis]
+	}
+}
+
+func (b *binder) value(symbol int) int {
+	if _, known := b.symbols[symbol]; !known {
+		root := b
+		for root.outer != nil {
+			root = root.outer
+		}
+		// The origin of a symbol need not be among the operands of the node that uses it.
+		origin := b.trace.origins[symbol]
+		if _, started := root.bound[origin]; origin == nil || started {
+			b.graph.fail(errors.New("a negative dimension was not taken from a tensor of this call"))
+		}
+		root.node(origin)
+	}
+	return b.symbols[symbol]
+}
+
+func (b *binder) nodes(nodes []*Node) G.Nodes {
+	bound := make(G.Nodes, len(nodes))
+	for i, n := range nodes {
+		bound[i] = b.node(n)[0]
+	}
+	return bound
+}
+
+func (b *binder) node(n *Node) G.Nodes {
+	if bound := b.bound[n]; bound != nil {
+		return bound
+	}
+	b.bound[n] = nil
+	g := b.graph
+	if part, ok := n.Op.(Part); ok {
+		whole := b.node(n.Inputs[0])
+		g.scope = n.Scope
+		if _, isDerivative := n.Inputs[0].Op.(derivative); isDerivative {
+			b.note(n, whole[part.Index])
+		} else {
+			b.note(n, g.part(whole[0], part.Index))
+		}
+		return b.bound[n]
+	}
+	operands := b.nodes(n.Inputs)
+	g.scope = n.Scope
+	switch op := n.Op.(type) {
+	case nil:
+		g.fail(errors.New("is used, but is not an input of the computation"))
+	case derivative:
+		b.bound[n] = g.gradients(operands[:1], G.Nodes{g.fill(1, g.shape(operands[0]))}, operands[1:])
+	case *tracedLoop:
+		b.bound[n] = G.Nodes{b.loop(op, n.Inputs, operands)}
+	case prim.Symbolic:
+		resolved := op.Resolve(b.value)
+		g.scope = n.Scope
+		b.note(n, g.apply(resolved, operands...))
+	default:
+		b.note(n, g.apply(op, operands...))
+	}
+	return b.bound[n]
+}
+
+func (b *binder) loop(traced *tracedLoop, inputs []*Node, operands G.Nodes) *G.Node {
+	body := &binder{trace: b.trace, graph: newGraph(), symbols: b.symbols, bound: map[*Node]G.Nodes{}, outer: b}
+	loop := &Loop{
+		Body:      body.graph,
+		Carries:   traced.carries,
+		Sequences: len(traced.parameters) - traced.carries,
+		Length:    b.graph.shape(operands[traced.carries])[0],
+		Reverse:   traced.reverse,
+	}
+	for i, n := range slices.Concat(traced.parameters, inputs[len(traced.parameters):]) {
+		shape := b.graph.shape(operands[i])
+		if i >= loop.Carries && i < len(traced.parameters) {
+			if shape[0] != loop.Length {
+				b.graph.fail(fmt.Errorf("sequences of %d and %d elements cannot be scanned together", loop.Length, shape[0]))
+			}
+			shape = shape[1:]
+		}
+		body.input(n, shape)
+	}
+	body.graph.Outputs = body.nodes(traced.results)
+	return b.graph.loop(loop, operands)
+}

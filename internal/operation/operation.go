@@ -1,0 +1,69 @@
+// Package operation is how an op that is applied while a model is wired becomes a node of that
+// model, and how such nodes are written to and read from Keras's files.
+package operation
+
+import (
+	"slices"
+
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+var internals = engine.Internals(wiring.Key{})
+
+// Form is what Keras calls an op and how it passes the op's arguments.
+type Form struct {
+	Class  string
+	Config []codec.Field
+	// List makes the operands one argument, a list.
+	List bool
+	// Extra holds the arguments that follow the operands.
+	Extra []codec.Value
+}
+
+// Layer is an op as a node of a model.
+type Layer struct {
+	engine.Base
+	Name string
+
+	form Form
+	// operands holds the constants, and the zero Tensor in the place of each input.
+	operands []engine.Tensor
+	compute  func(operands []engine.Tensor) engine.Tensor
+}
+
+// Class returns the name of the op in Keras.
+func (l *Layer) Class() string { return l.form.Class }
+
+// Call drops any mask, as Keras's op nodes do.
+func (l *Layer) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
+	operands, inputs := slices.Clone(l.operands), c.Inputs()
+	for i, operand := range operands {
+		if operand.IsZero() {
+			operands[i], inputs = inputs[0], inputs[1:]
+		}
+	}
+	outputs := l.compute(operands).Unpack()
+	for i, out := range outputs {
+		outputs[i] = out.WithoutMask()
+	}
+	return engine.Tuple(outputs...)
+}
+
+// Apply computes an op, or records it as a node if any operand belongs to a model's wiring.
+func Apply(form Form, operands []engine.Tensor, compute func(operands []engine.Tensor) engine.Tensor) engine.Tensor {
+	layer := &Layer{form: form, operands: slices.Clone(operands), compute: compute}
+	var inputs engine.Tensors
+	for i, operand := range operands {
+		if node, _ := internals.Origin(operand); node != nil {
+			inputs, layer.operands[i] = append(inputs, operand), engine.Tensor{}
+		} else if _, err := internals.Node(operand); err != nil {
+			return engine.Errorf("%w", err)
+		}
+	}
+	if inputs == nil {
+		return compute(operands)
+	}
+	return internals.Connect(layer, inputs)
+}

@@ -1,0 +1,216 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/argali-ml/argali/internal/graph"
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+// foldLimit is the most elements of a value that is computed while planning. Larger ones would
+// take memory for good, outside the arena.
+const foldLimit = 1 << 14
+
+// lowering reads the live nodes of a graph into a schedule, simplifying as it goes.
+type lowering struct {
+	schedule
+	known  map[string]*value // by op and operands, so that nothing is computed twice
+	lastID int
+	scope  string
+}
+
+func lower(g *graph.Graph, wanted []bool) *schedule {
+	l := &lowering{known: map[string]*value{}}
+	live := findLive(g, wanted)
+	values := make([][]*value, len(g.Nodes()))
+	for i, in := range g.Inputs {
+		l.inputs = append(l.inputs, l.numbered(&value{typ: g.Type(in), input: i}))
+		values[in.ID()] = l.inputs[i : i+1]
+	}
+	for id, n := range g.Nodes() {
+		op := graph.OpOf(n)
+		if op == nil || !live.nodes[id] {
+			continue
+		}
+		if part, ok := op.Prim.(graph.Part); ok {
+			values[id] = values[op.Operands[0].ID()][part.Index:]
+			continue
+		}
+		in := make([]*value, len(op.Operands))
+		for i, operand := range op.Operands {
+			if live.nodes[operand.ID()] {
+				in[i] = values[operand.ID()][0]
+			}
+		}
+		l.scope = op.Scope
+		if op.Parts != nil {
+			values[id] = l.loop(op, in, live.parts[n])
+		} else {
+			values[id] = []*value{l.apply(op.Prim, g.Type(n), in...)}
+		}
+	}
+	l.outputs = make([]*value, len(g.Outputs))
+	for i, out := range g.Outputs {
+		if !wanted[i] {
+			continue
+		}
+		// An output must outlast its input, which may be updated in place or fed anew.
+		if l.outputs[i] = values[out.ID()][0]; l.outputs[i].root().input != notInput {
+			l.outputs[i] = l.numbered(l.emit(prim.Copy, "", l.outputs[i].typ, l.outputs[i]))
+		}
+	}
+	l.prune()
+	return &l.schedule
+}
+
+func (l *lowering) numbered(v *value) *value {
+	l.lastID++
+	v.id = l.lastID
+	return v
+}
+
+func (l *lowering) loop(op *graph.Op, in []*value, needed []bool) []*value {
+	n := &node{op: op.Prim, in: in, out: make([]*value, len(op.Parts)), scope: op.Scope}
+	for i, typ := range op.Parts {
+		if needed[i] {
+			n.out[i] = l.numbered(&value{typ: typ, producer: n, input: notInput})
+		}
+	}
+	l.nodes = append(l.nodes, n)
+	return n.out
+}
+
+// apply returns the value of op, computing it anew only if nothing simpler serves.
+func (l *lowering) apply(op prim.Op, typ prim.Type, in ...*value) *value {
+	if constant, ok := op.(prim.Constant); ok {
+		return l.constant(constant.Value)
+	}
+	if same := unchangedOperand(op, typ, in); same != nil {
+		return l.view(same, typ)
+	}
+	if _, ok := op.(prim.Host); ok {
+		return l.numbered(l.emit(op, l.scope, typ, in...))
+	}
+	if folded := fold(op, typ, in); folded != nil {
+		return l.constant(folded)
+	}
+	if rewritten := l.rewrite(op, typ, in); rewritten != nil {
+		return rewritten
+	}
+	key := fmt.Appendf(nil, "%T%v", op, op)
+	for _, v := range in {
+		key = fmt.Append(key, " ", v.id)
+	}
+	return l.once(string(key), func() *value { return l.emit(op, l.scope, typ, in...) })
+}
+
+func (l *lowering) once(key string, create func() *value) *value {
+	if l.known[key] == nil {
+		l.known[key] = l.numbered(create())
+	}
+	return l.known[key]
+}
+
+func (l *lowering) constant(a *prim.Array) *value {
+	key := fmt.Sprintf("%p", a)
+	if a.Size() == 1 && a.DType() != prim.String {
+		key = fmt.Sprint(a.Type(), a.Bytes())
+	}
+	return l.once(key, func() *value { return &value{typ: a.Type(), input: notInput, constant: true, memory: a} })
+}
+
+func (l *lowering) view(v *value, typ prim.Type) *value {
+	root := v.root()
+	if root.typ.Equal(typ) {
+		return root
+	}
+	return l.once(fmt.Sprint("view", root.id, typ), func() *value { return &value{typ: typ, base: root, input: notInput} })
+}
+
+// unchangedOperand returns the operand whose elements op leaves as they are, if there is one.
+func unchangedOperand(op prim.Op, typ prim.Type, in []*value) *value {
+	keeps := func(v *value) bool { return v.typ.DType == typ.DType && v.typ.Shape.Size() == typ.Shape.Size() }
+	unchanged := false
+	switch op := op.(type) {
+	case prim.Reshape, prim.StopGradient, prim.AllReduce, prim.Broadcast, prim.Reduce, prim.Cast, prim.Pad, prim.Concat:
+		unchanged = true
+	case prim.Slice:
+		unchanged = !slices.ContainsFunc(op.Ranges, func(r prim.Range) bool { return r.Step < 0 })
+	case prim.Transpose:
+		unchanged = slices.IsSorted(slices.DeleteFunc(slices.Clone(op.Axes), func(axis int) bool { return in[0].typ.Shape[axis] == 1 }))
+	case prim.Func:
+		if op == prim.Mul && isNumber(in[0], 1) && keeps(in[1]) {
+			return in[1]
+		}
+		unchanged = op == prim.Copy || (op == prim.Mul || op == prim.Div || op == prim.Pow) && isNumber(in[1], 1)
+	}
+	if unchanged && keeps(in[0]) {
+		return in[0]
+	}
+	return nil
+}
+
+func isNumber(v *value, number float64) bool {
+	root := v.root()
+	return root.constant && root.memory.Size() == 1 && root.memory.Float64(0) == number
+}
+
+// fold computes a small op whose operands are all constant. A failure is left for the run to report.
+func fold(op prim.Op, typ prim.Type, in []*value) *prim.Array {
+	_, repeats := op.(prim.Broadcast)
+	if repeats || typ.Shape.Size() > foldLimit {
+		return nil
+	}
+	operands := make([]*prim.Array, len(in))
+	for i, v := range in {
+		if !v.root().constant {
+			return nil
+		}
+		operands[i] = v.root().memory.Reshaped(v.typ.Shape)
+	}
+	result, err := graph.Evaluate(op, operands, typ)
+	if err != nil {
+		return nil
+	}
+	return result
+}
+
+// rewrite returns a cheaper way to the same value, or nil.
+func (l *lowering) rewrite(op prim.Op, typ prim.Type, in []*value) *value {
+	f, elementwise := op.(prim.Func)
+	if !elementwise {
+		return nil
+	}
+	// An elementwise op broadcasts by itself, so repeating can wait until after it, or be dropped.
+	if at := slices.IndexFunc(in, func(v *value) bool { return producedBy[prim.Broadcast](v) }); at >= 0 {
+		narrow := slices.Clone(in)
+		narrow[at] = in[at].producer.in[0]
+		types := make([]prim.Type, len(in))
+		for i, v := range narrow {
+			types[i] = v.typ
+		}
+		if small, err := f.Infer(types); err == nil {
+			return l.apply(prim.Broadcast{Shape: typ.Shape}, typ, l.apply(f, small, narrow...))
+		}
+	}
+	switch {
+	case f == prim.Pow && isNumber(in[1], 2) && in[0].typ.Equal(typ):
+		return l.apply(prim.Mul, typ, in[0], in[0])
+	case f == prim.Gate && producedBy[prim.MaxPoolScatter](in[1]) && in[1].producer.in[0] == in[0]:
+		// The gradient lands where x equals its pooled value, so it can be gated while it is small.
+		scatter := in[1].producer
+		x, gradient := scatter.in[0], scatter.in[1]
+		pooled := l.apply(prim.MaxPool(scatter.op.(prim.MaxPoolScatter)), gradient.typ, x)
+		return l.apply(scatter.op, typ, x, l.apply(prim.Gate, gradient.typ, pooled, gradient))
+	}
+	return nil
+}
+
+func producedBy[Op prim.Op](v *value) bool {
+	if v.producer == nil {
+		return false
+	}
+	_, ok := v.producer.op.(Op)
+	return ok
+}

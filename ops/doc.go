@@ -1,0 +1,23 @@
+// Package ops holds the differentiable functions that layers, losses, metrics and optimizers are
+// written in. They have the names and the meaning of keras.ops, which are those of NumPy.
+//
+// Operands broadcast. Of two dtypes the result has the wider, in the order bool, uint8, int32, int64,
+// float32. A Go number takes the dtype of the other operand where it can:
+//
+//	y := ops.Add(ops.Multiply(x, 2), 0.5)
+//
+// A negative axis counts from the end. A mistake sticks to the result; see [engine.Tensor].
+//
+// Ops are meant for a layer's Call. Those that Keras can store as a node can also be applied while a
+// model is wired. The result of an op has no mask.
+package ops
+
+import (
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+// Tensor is a symbolic value.
+type Tensor = engine.Tensor
+
+var internals = engine.Internals(wiring.Key{})
