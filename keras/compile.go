@@ -1,0 +1,3 @@
+package keras
+
+type compiled struct{}

@@ -1,0 +1,277 @@
+package keras
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/operation"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+// Model is a graph of layers with inputs and outputs. It is itself a [Layer], so models nest.
+//
+// Its methods may be called from several goroutines, which take turns at each batch, and from a
+// [Callback]. Models that share layers must not run at the same time if one of them trains.
+type Model struct {
+	Base
+	// Name is "sequential" or "functional" by default.
+	Name string
+
+	net             *network
+	inputs, outputs []port
+	sequential      bool
+	// inputForm and outputForm keep how a loaded model's inputs and outputs were arranged.
+	inputForm, outputForm portForm
+
+	// mutex guards what follows, and the values of the variables.
+	mutex      sync.Mutex
+	seed       int64
+	seedChosen bool
+	// steps counts the training steps taken, and epochs the epochs; random numbers depend on them.
+	steps, epochs int64
+	compiled      *compiled
+	runtime       runtime
+}
+
+// port is an input or an output, under the name that data is bound by.
+type port struct {
+	name   string
+	tensor Tensor
+}
+
+// portForm is how Python passes a model's inputs or gets its outputs.
+type portForm uint8
+
+const (
+	plainPorts  portForm = iota // one tensor alone, or a list of several
+	listedPorts                 // a list, even of one
+	keyedPorts                  // a dict, whose keys are the ports' names
+)
+
+func tensorsOf(ports []port) Tensors {
+	tensors := make(Tensors, len(ports))
+	for i, p := range ports {
+		tensors[i] = p.tensor
+	}
+	return tensors
+}
+
+func namesOf(ports []port) []string {
+	names := make([]string, len(ports))
+	for i, p := range ports {
+		names[i] = p.name
+	}
+	return names
+}
+
+// NewSequential returns a model that applies layers one after another to an [Input].
+func NewSequential(input Tensor, layers ...Layer) (*Model, error) {
+	if len(layers) == 0 {
+		return nil, errors.New("a sequential model needs at least one layer")
+	}
+	x := input
+	for i, layer := range layers {
+		if x = x.Apply(layer); len(x.Unpack()) > 1 {
+			return nil, fmt.Errorf("layer %d of a sequential model, %s, has several outputs; use NewModel", i+1, classOf(layer))
+		}
+	}
+	m, err := NewModel(Tensors{input}, Tensors{x})
+	if err != nil {
+		return nil, err
+	}
+	// Keras's Sequential cannot hold a layer twice.
+	m.sequential = len(m.net.layers) == len(m.net.nodes)
+	return m, nil
+}
+
+// NewModel returns the model that computes outputs from inputs. Any mistake that was made in wiring
+// them comes out here. Inputs are usually made by [Input], but may be tensors from the middle of
+// another model, whose layers the two then share.
+//
+// An input has the name that it was given, and an output that of its layer.
+func NewModel(inputs, outputs Tensors) (*Model, error) {
+	outputs = engine.Tuple(outputs...).Unpack()
+	if len(inputs) == 0 || outputs[0].IsZero() {
+		return nil, errors.New("a model needs at least one input and one output")
+	}
+	for _, t := range slices.Concat(inputs, outputs) {
+		if t.Err() != nil {
+			return nil, t.Err()
+		}
+		if outletOf(t).node == nil {
+			return nil, fmt.Errorf("a model's inputs and outputs must come from Input or from applying layers to one, but got %v", t)
+		}
+	}
+	inputs, outputs, err := startAtInputs(inputs, outputs)
+	if err != nil {
+		return nil, err
+	}
+	net, err := newNetwork(inputs, outputs)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{net: net, inputs: net.ports(inputs), outputs: net.ports(outputs), seed: rand.Int64N(1 << 53)}
+	var children []wiring.Child[Layer]
+	for _, layer := range m.Layers() {
+		children = append(children, wiring.Child[Layer]{Key: net.names[layer], Layer: layer})
+	}
+	internals.Adopt(m, children)
+	m.addressWeights()
+	return m, internals.CheckIntact(m)
+}
+
+// startAtInputs wires the layers anew if an input is a tensor from the middle of a model.
+func startAtInputs(inputs, outputs Tensors) (Tensors, Tensors, error) {
+	fresh := slices.Clone(inputs)
+	rewire := false
+	for i, in := range inputs {
+		if len(outletOf(in).node.Inputs) == 0 {
+			continue
+		}
+		if in.Rank() == 0 {
+			return nil, nil, fmt.Errorf("an input needs a batch axis, which %v lacks", in)
+		}
+		fresh[i], rewire = InputWith(InputOptions{Shape: in.Shape()[1:], BatchSize: max(in.Dim(0), 0), DType: in.DType()}), true
+	}
+	if !rewire {
+		return inputs, outputs, nil
+	}
+	nodes, _, err := reach(inputs, outputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	outputs = run(nodes, inputs, fresh, outputs, Apply)
+	return fresh, outputs, engine.Tuple(outputs...).Err()
+}
+
+// ports names tensors after their layers, numbering those that one layer gives.
+func (net *network) ports(tensors Tensors) []port {
+	var ports []port
+	for _, t := range tensors {
+		stem := net.names[outletOf(t).node.Layer]
+		name := stem
+		for n := 1; slices.Contains(namesOf(ports), name); n++ {
+			name = fmt.Sprintf("%s_%d", stem, n)
+		}
+		ports = append(ports, port{name, t})
+	}
+	return ports
+}
+
+// addressWeights gives each variable its path in the model, and the model's seed.
+func (m *Model) addressWeights() {
+	seen := map[Layer]bool{}
+	var address func(layer Layer, prefix string)
+	address = func(layer Layer, prefix string) {
+		seen[layer] = true
+		counts := map[string]int{}
+		for _, v := range internals.OwnVariables(layer) {
+			name := v.Name()
+			if counts[name]++; counts[name] > 1 {
+				name = fmt.Sprintf("%s_%d", name, counts[name]-1)
+			}
+			internals.Address(v, path.Join(prefix, name), m.seed, m.seedChosen)
+		}
+		for _, child := range internals.Children(layer) {
+			if !seen[child.Layer] {
+				address(child.Layer, path.Join(prefix, child.Key))
+			}
+		}
+	}
+	address(m, "")
+}
+
+// SetSeed fixes all that is random in the model: the weights that have not been drawn yet, dropout,
+// and the shuffling of the data that it is trained on. Weights are drawn when they are first used.
+// Without a seed a model picks one at random.
+func (m *Model) SetSeed(seed int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.seed, m.seedChosen = seed, true
+	m.addressWeights()
+}
+
+// Call applies the model as a layer of another.
+func (m *Model) Call(c *Call, _ Tensor) Tensor {
+	if m.net == nil {
+		return engine.Errorf("%w", errNotMade)
+	}
+	values := c.Inputs()
+	if len(values) != len(m.inputs) {
+		return engine.Errorf("takes %d inputs, but got %d", len(m.inputs), len(values))
+	}
+	return engine.Tuple(m.forward(c, values)...)
+}
+
+var errNotMade = errors.New("the model was not made by NewSequential, NewModel or Load")
+
+// forward traces the layers. Each output has the mask that they left it.
+func (m *Model) forward(c *Call, values Tensors) Tensors {
+	values = slices.Clone(values)
+	for i, in := range m.inputs {
+		values[i] = conform(values[i], in)
+	}
+	outputs := run(m.net.nodes, m.Inputs(), values, m.Outputs(), c.Apply)
+	for i, out := range outputs {
+		outputs[i] = out.WithMask(out.Mask())
+	}
+	return outputs
+}
+
+// Inputs returns the model's inputs, for their shapes or to wire another model from.
+func (m *Model) Inputs() Tensors { return tensorsOf(m.inputs) }
+
+// Outputs returns the model's outputs, for their shapes or to wire further layers to.
+func (m *Model) Outputs() Tensors { return tensorsOf(m.outputs) }
+
+// InputNames returns the names that columns of data are bound to the inputs by.
+func (m *Model) InputNames() []string { return namesOf(m.inputs) }
+
+// OutputNames returns the names that targets are bound to the outputs by.
+func (m *Model) OutputNames() []string { return namesOf(m.outputs) }
+
+// Layers returns the layers in Keras's order, without the inputs.
+func (m *Model) Layers() []Layer {
+	if m.net == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(m.net.layers), func(layer Layer) bool {
+		switch layer.(type) {
+		case *inputLayer, *operation.Layer:
+			return true
+		}
+		return false
+	})
+}
+
+// Layer returns the layer of that name.
+func (m *Model) Layer(name string) (Layer, error) {
+	if m.net == nil {
+		return nil, errNotMade
+	}
+	return m.net.layer(name)
+}
+
+// OutputOf returns the output of the named layer, from which a model for features can be made:
+//
+//	features, err := keras.NewModel(model.Inputs(), keras.Tensors{model.OutputOf("flatten")})
+//
+// If the layer is applied several times, the result is a tuple of all its outputs.
+func (m *Model) OutputOf(name string) Tensor {
+	layer, err := m.Layer(name)
+	if err != nil {
+		return engine.Errorf("%w", err)
+	}
+	var outputs Tensors
+	for _, n := range m.net.nodes {
+		if n.Layer == layer {
+			outputs = append(outputs, n.Outputs...)
+		}
+	}
+	return engine.Tuple(outputs...)
+}
