@@ -215,7 +215,8 @@ func TestAFullShuffleIsUniform(t *testing.T) {
 	}
 	chiSquare := 0.0
 	for _, count := range counts {
-		chiSquare += math.Pow(count-epochs/orders, 2) / (epochs / orders)
+		excess := count - epochs/orders
+		chiSquare += excess * excess / (epochs / orders)
 	}
 	// With 23 degrees of freedom, 49.7 is exceeded once in a thousand.
 	if len(counts) != orders || chiSquare > 49.7 {
@@ -302,7 +303,10 @@ func TestReadersStop(t *testing.T) {
 		for i, d := range []Dataset[Batch]{
 			rows.Batch(2), rows.Prefetch(3).Batch(2).Prefetch(2), rows.Batch(2).Prefetch(100), rows.Batch(2).Shuffle(100), part.Batch(2).Take(9),
 		} {
-			for range d.All(t.Context()) {
+			for _, err := range d.All(t.Context()) {
+				if err != nil {
+					t.Error(err)
+				}
 				break
 			}
 			ctx, cancel := context.WithCancel(t.Context())
@@ -335,8 +339,8 @@ func TestBorrowedBatchesAllocateNothing(t *testing.T) {
 			t.Errorf("pipeline %d: one batch allocates %v times, and a whole pass %v", i, first, all)
 		}
 	}
-	for b := range rows.Batch(8).Read(t.Context(), Pass{Borrow: true, Skip: 125}) {
-		if &raw(b.Get("x")).Floats()[0] != &raw(rows.index.table[0].Values).Floats()[2000] {
+	for b, err := range rows.Batch(8).Read(t.Context(), Pass{Borrow: true, Skip: 125}) {
+		if err != nil || &raw(b.Get("x")).Floats()[0] != &raw(rows.index.table[0].Values).Floats()[2000] {
 			t.Error("an unshuffled batch is not a view")
 		}
 	}

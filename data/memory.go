@@ -12,12 +12,11 @@ import (
 
 // FromSlice returns the elements of a slice. It does not copy them, so leave them unchanged.
 func FromSlice[T any](elements []T) Dataset[T] {
-	fetch := func(id int) (T, error) { return detached(elements[id]), nil }
 	return indexedSource(len(elements), nil, func(pass Pass) func(int) (T, error) {
 		if pass.Borrow {
 			return func(id int) (T, error) { return elements[id], nil }
 		}
-		return fetch
+		return func(id int) (T, error) { return detached(elements[id]), nil }
 	})
 }
 

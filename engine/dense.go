@@ -31,49 +31,42 @@ func FromDense(t *tensor.Dense) (array *Array, err error) {
 	case !t.IsNativelyAccessible():
 		return nil, errors.New("the tensor's memory is on another device")
 	}
-	flat, err := denseValues(t)
+	read, ok := denseReaders[t.Dtype()]
+	if !ok {
+		return nil, fmt.Errorf("the tensor must hold real numbers, bools or strings, not %v", t.Dtype())
+	}
+	flat, err := read(t)
 	if err != nil {
 		return nil, err
 	}
 	return (*Array)(flat.Reshaped(prim.Shape(t.Shape()))), nil
 }
 
-func denseValues(t *tensor.Dense) (*prim.Array, error) {
-	switch t.Dtype() {
-	case tensor.Float32:
-		return vector(rowMajor[float32](t)), nil
-	case tensor.Int32:
-		return vector(rowMajor[int32](t)), nil
-	case tensor.Int64:
-		return vector(rowMajor[int64](t)), nil
-	case tensor.Uint8:
-		return vector(rowMajor[uint8](t)), nil
-	case tensor.Bool:
-		return vector(rowMajor[bool](t)), nil
-	case tensor.String:
+var denseReaders = map[tensor.Dtype]func(*tensor.Dense) (*prim.Array, error){
+	tensor.Float32: sharedDense[float32],
+	tensor.Int32:   sharedDense[int32],
+	tensor.Int64:   sharedDense[int64],
+	tensor.Uint8:   sharedDense[uint8],
+	tensor.Bool:    sharedDense[bool],
+	tensor.Int8:    widenedDense[int32, int8],
+	tensor.Int16:   widenedDense[int32, int16],
+	tensor.Uint16:  widenedDense[int32, uint16],
+	tensor.Int:     widenedDense[int64, int],
+	tensor.Uint:    widenedDense[int64, uint],
+	tensor.Uint32:  widenedDense[int64, uint32],
+	tensor.Uint64:  widenedDense[int64, uint64],
+	tensor.Float64: func(t *tensor.Dense) (*prim.Array, error) {
+		return vector(converted[float32](rowMajor[float64](t))), nil
+	},
+	tensor.String: func(t *tensor.Dense) (*prim.Array, error) {
 		// A tensor may keep its strings in memory that the garbage collector does not scan.
 		return vector(slices.Clone(rowMajor[string](t))), nil
-	case tensor.Float64:
-		return vector(converted[float32](rowMajor[float64](t))), nil
-	case tensor.Int:
-		return vector(converted[int64](rowMajor[int](t))), nil
-	case tensor.Int8:
-		return widenedDense[int32, int8](t)
-	case tensor.Int16:
-		return widenedDense[int32, int16](t)
-	case tensor.Uint16:
-		return widenedDense[int32, uint16](t)
-	case tensor.Uint32:
-		return widenedDense[int64, uint32](t)
-	case tensor.Uint:
-		return widenedDense[int64, uint](t)
-	case tensor.Uint64:
-		return widenedDense[int64, uint64](t)
-	}
-	return nil, fmt.Errorf("the tensor must hold real numbers, bools or strings, not %v", t.Dtype())
+	},
 }
 
-func widenedDense[To int32 | int64, From int8 | int16 | uint16 | uint32 | uint | uint64](t *tensor.Dense) (*prim.Array, error) {
+func sharedDense[T Element](t *tensor.Dense) (*prim.Array, error) { return vector(rowMajor[T](t)), nil }
+
+func widenedDense[To int32 | int64, From int | int8 | int16 | uint16 | uint32 | uint | uint64](t *tensor.Dense) (*prim.Array, error) {
 	values := rowMajor[From](t)
 	out := make([]To, len(values))
 	for i, v := range values {

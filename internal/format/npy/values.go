@@ -19,8 +19,8 @@ import (
 const (
 	// blockSize is how much is converted at a time.
 	blockSize = 64 << 10
-	// maxEmpty bounds the other axes of an array with an axis of 0, which no data vouches for.
-	maxEmpty = 1 << 24
+	// maxEmptyRows bounds the rows of an array with no elements, which no data vouches for.
+	maxEmptyRows = 1 << 24
 )
 
 // ReadValues reads all of r, which has size bytes or an UnknownSize, as the row-major elements of an
@@ -124,7 +124,8 @@ func (e element) bytesIn(shape prim.Shape) (int64, error) {
 		count *= float64(max(n, 1))
 	}
 	// A string takes 16 bytes in memory, however short.
-	if slices.Min(append([]int{0}, shape...)) < 0 || count*float64(max(e.width, 16)) > math.MaxInt/2 || shape.Size() == 0 && count > maxEmpty {
+	overflows := count*float64(max(e.width, 16)) > math.MaxInt/2 || shape.Size() < 0
+	if overflows || shape.Size() == 0 && shape[0] > maxEmptyRows {
 		return 0, fmt.Errorf("its header is damaged: shape %v is too large", []int(shape))
 	}
 	return int64(shape.Size()) * int64(e.width), nil
