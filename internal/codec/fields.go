@@ -18,6 +18,15 @@ func Filled[T any](x *T) *T {
 	return filled
 }
 
+// FilledObject is [Filled] for an interface, which must hold a pointer to a struct that is not nil.
+func FilledObject[I any](object I) I {
+	x := reflect.ValueOf(object).Elem()
+	filled := reflect.New(x.Type())
+	filled.Elem().Set(x)
+	fill(filled.Elem())
+	return filled.Interface().(I)
+}
+
 func fill(x reflect.Value) {
 	if x.Kind() != reflect.Struct {
 		return
