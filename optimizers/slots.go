@@ -1,0 +1,34 @@
+package optimizers
+
+import (
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/ops"
+)
+
+// The names of the slots that several optimizers have.
+const (
+	momentum = "momentum"
+	velocity = "velocity"
+)
+
+// store gives a slot its new value, and returns that.
+func store(u *engine.Update, slot string, value engine.Tensor) engine.Tensor {
+	u.Slots[slot] = value
+	return value
+}
+
+// approach moves a slot by a share of its distance to x. It differs from decay only in rounding,
+// and each optimizer rounds as it does in Keras.
+func approach(u *engine.Update, slot string, x engine.Tensor, share float64) engine.Tensor {
+	return store(u, slot, ops.Add(u.Slots[slot], ops.Multiply(ops.Subtract(x, u.Slots[slot]), share)))
+}
+
+// decay keeps the share rho of a slot, and takes the rest from x.
+func decay(u *engine.Update, slot string, x engine.Tensor, rho float64) engine.Tensor {
+	return store(u, slot, ops.Add(ops.Multiply(rho, u.Slots[slot]), ops.Multiply(1-rho, x)))
+}
+
+// warmth returns how much of a moving average that started at zero comes from data by now.
+func warmth(u *engine.Update, beta float64) engine.Tensor {
+	return ops.Subtract(1, ops.Power(beta, u.Step))
+}
