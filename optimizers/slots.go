@@ -7,8 +7,9 @@ import (
 
 // The names of the slots that several optimizers have.
 const (
-	momentum = "momentum"
-	velocity = "velocity"
+	momentum    = "momentum"
+	velocity    = "velocity"
+	accumulator = "accumulator"
 )
 
 // store gives a slot its new value, and returns that.
@@ -31,4 +32,20 @@ func decay(u *engine.Update, slot string, x engine.Tensor, rho float64) engine.T
 // warmth returns how much of a moving average that started at zero comes from data by now.
 func warmth(u *engine.Update, beta float64) engine.Tensor {
 	return ops.Subtract(1, ops.Power(beta, u.Step))
+}
+
+// rounded is for the optimizers in which Keras rounds a beta to float32 before it takes 1 - beta.
+// That changes the fifth digit of 1 - 0.999.
+func rounded(beta float64) float64 { return float64(float32(beta)) }
+
+func norm(x engine.Tensor) engine.Tensor { return ops.Sqrt(ops.Sum(ops.Square(x))) }
+
+// constant is the initializer of a slot that does not start at zero.
+type constant float64
+
+func (c constant) Initialize(d *engine.Draw) error {
+	for i := range d.Values {
+		d.Values[i] = float32(c)
+	}
+	return nil
 }
