@@ -114,5 +114,8 @@ func (op ConvFilter) Infer(in []Type) (Type, error) {
 	if !y.Fits(want.With(last, Unknown)) {
 		return Type{}, fmt.Errorf("shape %v is not that of a convolution of shape %v", y, x)
 	}
+	if op.Groups < 1 || min(x[last], y[last]) < 1 || x[last]%op.Groups != 0 || y[last]%op.Groups != 0 {
+		return Type{}, fmt.Errorf("the channels of shapes %v and %v do not divide into %d groups", x, y, op.Groups)
+	}
 	return Type{Float32, slices.Concat(op.Window.Size, Shape{x[last] / op.Groups, y[last]})}, needFloats(in...)
 }
