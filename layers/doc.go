@@ -7,7 +7,10 @@ package layers
 
 import (
 	"github.com/argali-ml/argali/engine"
+	_ "github.com/argali-ml/argali/initializers" // defaults and files name them
 	"github.com/argali-ml/argali/internal/codec"
+	_ "github.com/argali-ml/argali/layers/constraints"  // likewise
+	_ "github.com/argali-ml/argali/layers/regularizers" // likewise
 )
 
 // register makes layers that Keras has too known to run files and model files.
