@@ -71,6 +71,14 @@ func (internals) Reads(c *Call, v *Variable) []Tensor {
 // Connect wires a layer to its arguments.
 func (internals) Connect(layer Layer, args ...Argument) Tensor { return connect(layer, args) }
 
+// Build builds a layer for an input, unless it has been built, without calling it.
+func (internals) Build(layer Layer, x Tensor) error {
+	if err := ensureBuilt(layer, arguments{inputs: []Tensor{x}}); err != nil {
+		return fmt.Errorf("%s: %w", describe(layer), err)
+	}
+	return nil
+}
+
 // Source returns a wiring tensor that a layer gives from no input.
 func (internals) Source(layer Layer, typ prim.Type) Tensor {
 	n := &node{Layer: layer}
@@ -159,6 +167,15 @@ func (internals) Weight(v *Variable) Weight { return v.weight }
 
 // Storage returns a variable's own memory, drawing its first value if need be.
 func (internals) Storage(v *Variable) (*prim.Array, error) { return v.storage() }
+
+// Overwrite returns a variable's own memory for the caller to fill. It draws no first value.
+func (internals) Overwrite(v *Variable) *prim.Array {
+	if v.value == nil {
+		v.value = prim.NewArray(v.weight.DType, v.weight.Shape)
+	}
+	v.version++
+	return v.value
+}
 
 // Touch notes that a variable's memory was written.
 func (internals) Touch(v *Variable) { v.version++ }

@@ -104,9 +104,9 @@ func walk(layer Layer, visit func(Layer)) {
 	descend(layer)
 }
 
-// ownVariables returns a layer's variables in Keras's order: those declared trainable first.
+// ownVariables returns a layer's weights in Keras's order: those declared trainable first.
 func ownVariables(layer Layer) []*Variable {
-	variables := slices.Clone(layer.base().variables)
+	variables := slices.DeleteFunc(slices.Clone(layer.base().variables), func(v *Variable) bool { return v.weight.Transient })
 	slices.SortStableFunc(variables, func(a, b *Variable) int {
 		switch {
 		case a.learns() == b.learns():

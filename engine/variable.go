@@ -25,6 +25,9 @@ type Weight struct {
 	Constraint Constraint
 	// Trainable, if false, hides the weight from optimizers, as for a moving average.
 	Trainable *bool
+	// Transient marks what a layer remembers from one batch to the next, such as the state of a
+	// stateful RNN. It is no weight of the model: not trained, listed, counted or saved.
+	Transient bool
 
 	_ struct{}
 }
@@ -117,7 +120,9 @@ func (v *Variable) DType() DType { return v.weight.DType }
 // Trainable reports whether optimizers update the variable: it is declared so, and its layer is not frozen.
 func (v *Variable) Trainable() bool { return v.learns() && (v.owner == nil || !v.owner.frozen) }
 
-func (v *Variable) learns() bool { return v.weight.Trainable == nil || *v.weight.Trainable }
+func (v *Variable) learns() bool {
+	return !v.weight.Transient && (v.weight.Trainable == nil || *v.weight.Trainable)
+}
 
 func (v *Variable) typ() prim.Type { return prim.Type{DType: v.weight.DType, Shape: v.weight.Shape} }
 

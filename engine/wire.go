@@ -103,12 +103,10 @@ func rehearse(layer Layer, args arguments) (Tensors, error) {
 	if out.err != nil {
 		return nil, out.err
 	}
-	declared := map[*Variable]bool{}
-	for _, v := range allVariables(layer) {
-		declared[v] = true
-	}
+	declared := map[*Base]bool{}
+	walk(layer, func(inner Layer) { declared[inner.base()] = true })
 	for _, a := range c.accesses {
-		if !declared[a.Variable] {
+		if !declared[a.Variable.owner] {
 			return nil, fmt.Errorf("%s: uses the weight %q of a layer that it did not declare; call b.AddLayer in Build", describe(layer), a.Variable.Name())
 		}
 	}
