@@ -29,15 +29,30 @@ type box []*prim.Array
 
 var boxType = tensor.Dtype{Type: reflect.TypeFor[box]()}
 
-func (b box) Shape() tensor.Shape { return tensor.ScalarShape() }
+func (b box) Shape() tensor.Shape {
+	if len(b) == 1 {
+		return tensor.Shape(b[0].Shape()).Clone()
+	}
+	return tensor.ScalarShape()
+}
 
 func (b box) Size() int { return len(b) }
 
 func (b box) Data() any { return []*prim.Array(b) }
 
-func (b box) Dtype() tensor.Dtype { return boxType }
+func (b box) Dtype() tensor.Dtype {
+	if len(b) == 1 {
+		return dtypes[b[0].DType()]
+	}
+	return boxType
+}
 
-func (b box) Type() hm.Type { return boxType }
+func (b box) Type() hm.Type {
+	if len(b) == 1 {
+		return valueType(b[0].Type())
+	}
+	return boxType
+}
 
 func (b box) Uintptr() uintptr { return 0 }
 
