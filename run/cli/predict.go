@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run/internal/results"
+)
+
+func predictCommand() *cobra.Command {
+	const short = "Compute a model's outputs for some data"
+	c := &cobra.Command{Use: "predict MODEL.keras DATA", Short: short, Long: short + ".\n\n" + dataHelp, Args: takes}
+	var in inference
+	in.addFlags(c)
+	out := c.Flags().String("out", "", "the .npz or .csv `file` to write (default CSV on standard output)")
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		if err := checkDestination(*out, args); err != nil {
+			return err
+		}
+		model, batches, err := in.open(c, args[0], args[1])
+		if err != nil {
+			return err
+		}
+		outputs, err := model.Predict(c.Context(), batches, keras.PredictOptions{Strategy: in.strategy(), Progress: c.ErrOrStderr()})
+		if err != nil {
+			return blame(err, args[0], args[1])
+		}
+		columns := make([]data.Column, len(outputs))
+		for i, name := range model.OutputNames() {
+			columns[i] = data.Column{Name: name, Values: outputs[i]}
+		}
+		if *out == "" {
+			return results.WriteCSV(c.OutOrStdout(), columns)
+		}
+		return writePredictions(*out, columns)
+	}
+	return c
+}
+
+// checkDestination refuses, before any work, a file that cannot or should not be written.
+func checkDestination(out string, inputs []string) error {
+	if out == "" {
+		return nil
+	}
+	if ending := extension(out); ending != ".npz" && ending != ".csv" {
+		return misusef("--out must end in .npz or .csv, and %s does not", out)
+	}
+	if existing, err := os.Stat(out); err == nil {
+		for _, input := range inputs {
+			if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
+				return misusef("--out would replace %s, which is being read; name another file", input)
+			}
+		}
+	}
+	return results.CheckWritable(out)
+}
+
+func writePredictions(path string, columns []data.Column) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if extension(path) == ".npz" {
+		return data.WriteNPZ(path, columns...)
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return results.WriteCSV(w, columns) })
+}

@@ -1,0 +1,54 @@
+package run
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run/internal/results"
+)
+
+const (
+	modelFile   = "model.keras"
+	historyFile = "history.json"
+)
+
+// outputFolder returns where the run is saved, having checked that it can be: hours may pass until it is.
+func (d *document) outputFolder() string {
+	folder := filepath.Join("runs", strings.TrimSuffix(filepath.Base(d.path), filepath.Ext(d.path)))
+	if d.has("output") {
+		given, ok := decode[string](d, "output", d.root.At("output"))
+		if !ok {
+			return ""
+		}
+		if given == "" {
+			d.problemf(d.pos("output"), "output must name a folder; the working directory is .")
+			return ""
+		}
+		folder = expandHome(given)
+	}
+	for _, name := range []string{modelFile, historyFile} {
+		if !d.reportAt(d.pos("output"), "output: ", results.CheckWritable(filepath.Join(folder, name))) {
+			break
+		}
+	}
+	return folder
+}
+
+func save(folder string, model *keras.Model, history *keras.History) (*Result, error) {
+	r := &Result{Model: model, History: history, ModelPath: filepath.Join(folder, modelFile), HistoryPath: filepath.Join(folder, historyFile)}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return r, fmt.Errorf("cannot save the trained model: %w", err)
+	}
+	if err := model.Save(r.ModelPath); err != nil {
+		return r, err
+	}
+	return r, atomicfile.Write(r.HistoryPath, func(w io.Writer) error {
+		_, err := w.Write(results.HistoryJSON(history.Metrics))
+		return err
+	})
+}

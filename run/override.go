@@ -1,0 +1,77 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/argali-ml/argali/internal/codec"
+)
+
+// overridePrefix starts the place of what an override adds, and its key follows.
+const overridePrefix = "--set "
+
+// override applies one "a.b=value". What it adds has no line.
+func override(root *codec.Value, assignment string) error {
+	path, text, found := strings.Cut(assignment, "=")
+	pos := codec.Pos{File: overridePrefix + path}
+	keys := strings.Split(strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimSpace(path)), ".")
+	if !found || slices.Contains(keys, "") {
+		return codec.Errorf(pos, "needs a key and a value, as in fit.epochs=1")
+	}
+	value, err := codec.ParseYAML("", []byte(text))
+	if err != nil {
+		return codec.Errorf(pos, "%w", errors.Unwrap(err))
+	}
+	place(&value, pos)
+	changed, err := assign(*root, keys, value)
+	if err != nil {
+		return codec.Errorf(pos, "%w", err)
+	}
+	*root = changed
+	return nil
+}
+
+func place(v *codec.Value, pos codec.Pos) {
+	v.Pos = pos
+	for i := range v.Items {
+		place(&v.Items[i], pos)
+	}
+	for i := range v.Fields {
+		v.Fields[i].Pos = pos
+		place(&v.Fields[i].Value, pos)
+	}
+}
+
+// assign returns tree with value at the end of keys. It makes the maps that are missing on the way.
+func assign(tree codec.Value, keys []string, value codec.Value) (_ codec.Value, err error) {
+	if len(keys) == 0 {
+		return value, nil
+	}
+	key := keys[0]
+	if tree.Kind == codec.List {
+		i, err := strconv.Atoi(key)
+		if err != nil || i < 0 || i >= len(tree.Items) {
+			return tree, fmt.Errorf("%q is no position in a list of %d, which counts from 0", key, len(tree.Items))
+		}
+		tree.Items = slices.Clone(tree.Items)
+		tree.Items[i], err = assign(tree.Items[i], keys[1:], value)
+		return tree, err
+	}
+	if tree.Kind != codec.Map {
+		tree = codec.Value{Kind: codec.Map, Pos: value.Pos}
+	}
+	tree.Fields = slices.Clone(tree.Fields)
+	at := slices.IndexFunc(tree.Fields, func(f codec.Field) bool { return f.Key == key })
+	if at < 0 {
+		at, tree.Fields = len(tree.Fields), append(tree.Fields, codec.Field{Key: key, Pos: value.Pos})
+	}
+	field := &tree.Fields[at]
+	if len(keys) == 1 {
+		field.Pos = value.Pos
+	}
+	field.Value, err = assign(field.Value, keys[1:], value)
+	return tree, err
+}

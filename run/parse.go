@@ -1,0 +1,82 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/argali-ml/argali/internal/codec"
+)
+
+// maxFileSize is far above any run file, and refuses a data file given by mistake before it is read.
+const maxFileSize = 16 << 20
+
+func parse(path string) (codec.Value, error) {
+	text, err := readText(path)
+	if err != nil {
+		return codec.Value{}, fmt.Errorf("%s: %w", path, withoutPath(err))
+	}
+	root, err := codec.ParseYAML(path, text)
+	switch {
+	case err != nil:
+		return root, err
+	case root.Kind == codec.Null:
+		return root, fmt.Errorf("%s: the file is empty; a run file has the sections model, compile, data and fit", path)
+	case root.Kind != codec.Map:
+		return root, fmt.Errorf("%s: this is not a run file, which has the sections model, compile, data and fit", path)
+	}
+	return root, nil
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("this is not a run file: it is larger than %d MiB", maxFileSize>>20)
+	}
+	return text, err
+}
+
+// withoutPath returns the cause of a failed operation on a file, for a message that names the file itself.
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// inputPath names a file that a run reads. It is relative to the run file, or, if it came from an
+// override, to the working directory.
+type inputPath string
+
+func init() {
+	codec.RegisterType(func(d *codec.Decoder, v codec.Value) (inputPath, error) {
+		var path string
+		if err := d.Decode(v, &path); err != nil || path == "" {
+			return "", err
+		}
+		path = expandHome(path)
+		if inFile := v.Pos.Line > 0; inFile && !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(v.Pos.File), path)
+		}
+		return inputPath(path), nil
+	}, nil)
+}
+
+// expandHome does for a leading ~/ what a shell would.
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}
