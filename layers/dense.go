@@ -51,6 +51,9 @@ func (l *Dense) Build(b *engine.Build) error {
 }
 
 func (l *Dense) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
+	if width := l.kernel.Shape()[0]; x.Rank() < 2 || x.Dim(-1) >= 0 && x.Dim(-1) != width {
+		return engine.Errorf("was built for a last axis of length %d, but got %v", width, x)
+	}
 	return l.Activation.apply(addBias(c, ops.Matmul(x, c.Read(l.kernel)), l.bias))
 }
 
