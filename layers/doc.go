@@ -9,9 +9,12 @@ import (
 	"github.com/argali-ml/argali/engine"
 	_ "github.com/argali-ml/argali/initializers" // defaults and files name them
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 	_ "github.com/argali-ml/argali/layers/constraints"  // likewise
 	_ "github.com/argali-ml/argali/layers/regularizers" // likewise
 )
+
+var internals = engine.Internals(wiring.Key{})
 
 // register makes layers that Keras has too known to run files and model files.
 func register(prototypes ...engine.Layer) {
