@@ -84,9 +84,8 @@ func (c *Call) Assign(v *Variable, value Tensor) {
 	case value.node == nil || value.DType() != v.DType() || !v.typ().Shape.Fits(value.Shape()):
 		c.fail(fmt.Errorf("%s is %v, but was assigned %v", v.path, v.typ(), value))
 	default:
-		// The reshape checks unknown dimensions once they are known, and is a node that only reads
-		// of v see, so that a gradient with respect to it is one with respect to v.
-		value = applyPrimitive(prim.Reshape{Shape: v.Shape()}, value)
+		// The reshape checks unknown dimensions once they are known. Gradients end at a variable.
+		value = applyPrimitive(prim.StopGradient{}, applyPrimitive(prim.Reshape{Shape: v.Shape()}, value))
 		c.fail(value.err)
 		if value.err == nil {
 			a := c.access(v)

@@ -35,7 +35,8 @@ type Model struct {
 	// steps counts the training steps taken, and epochs the epochs; random numbers depend on them.
 	steps, epochs int64
 	compiled      *compiled
-	runtime       runtime
+	runner        runner
+	fitting       bool
 }
 
 // port is an input or an output, under the name that data is bound by.

@@ -156,6 +156,13 @@ func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ 
 	return p.outputs, nil
 }
 
+// Prepare plans the program for inputs of these shapes, and runs nothing.
+func (f *Function) Prepare(pool *parallel.Pool, inputs []*prim.Array) (err error) {
+	defer guard.Recover(&err)
+	_, err = f.program(pool, inputs)
+	return err
+}
+
 func (f *Function) program(pool *parallel.Pool, inputs []*prim.Array) (*program, error) {
 	if pool != f.pool {
 		f.pool, f.programs = pool, nil

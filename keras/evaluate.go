@@ -1,0 +1,112 @@
+package keras
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+// EvaluateOptions are the options of [Model.Evaluate].
+type EvaluateOptions struct {
+	// Steps is the most batches to read. With 0 all are read.
+	Steps     int
+	Callbacks []Callback
+	Strategy  distribute.Strategy
+	// Progress gets a progress bar if it is a terminal. The default is standard error.
+	Progress io.Writer
+
+	_ struct{}
+}
+
+// Evaluate returns the loss and the metrics over batches. Every row counts the same, whatever the
+// size of its batch.
+func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions) (Logs, error) {
+	listeners, err := newAudience(m, o.Callbacks)
+	if err != nil {
+		return nil, err
+	}
+	results, err := m.evaluate(ctx, batches, o, listeners, "")
+	if err != nil {
+		return nil, err
+	}
+	return results.logs(), nil
+}
+
+func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions, listeners *audience, prefix string) (entries, error) {
+	j, err := m.newJob(evaluating, o.Strategy)
+	if err != nil {
+		return nil, err
+	}
+	if err := listeners.tell(TestBegin, 0, nil); err != nil {
+		return nil, err
+	}
+	shown := newReport(o.Progress, "Evaluating", batches, o.Steps)
+	defer shown.end()
+	err = j.pass(ctx, batches, o.Steps, nil, func() error {
+		shown.step(m)
+		return listeners.tell(TestBatchEnd, shown.steps-1, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	results, err := m.results(prefix)
+	if err != nil {
+		return nil, err
+	}
+	return results, listeners.tell(TestEnd, shown.steps-1, nil)
+}
+
+var errNoRows = &DataError{Err: errors.New("the data has no rows")}
+
+// pass runs the batches once, or the first limit of them, and calls done after each.
+func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit int, keep func([]*prim.Array) error, done func() error) error {
+	if limit < 0 {
+		return fmt.Errorf("the number of steps must not be negative, but is %d", limit)
+	}
+	seed, _ := j.model.position()
+	count := 0
+	for batch, err := range batches.Read(ctx, data.Pass{Seed: seed, Borrow: true}) {
+		if err != nil {
+			return err
+		}
+		if isEmpty(batch) {
+			continue
+		}
+		if err := j.run(batch, keep); err != nil {
+			return inBatch(err, count)
+		}
+		if err := done(); err != nil {
+			return err
+		}
+		if count++; count == limit {
+			break
+		}
+	}
+	if count == 0 {
+		return errNoRows
+	}
+	return nil
+}
+
+// isEmpty reports whether a well-formed batch has no rows, as after a filter.
+func isEmpty(batch data.Batch) bool { return checkBatch(batch) == nil && batch.Rows() == 0 }
+
+// inBatch says where a bad value was met. Other faults are not those of one batch.
+func inBatch(err error, batch int) error {
+	if _, bad := errors.AsType[*prim.RangeError](err); bad {
+		return &DataError{Err: fmt.Errorf("batch %d: %w", batch+1, err)}
+	}
+	return err
+}
+
+// position returns the seed, and the number of passes over training data that have been made.
+func (m *Model) position() (seed int64, passes int) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.seed, int(m.epochs)
+}

@@ -1,0 +1,74 @@
+package keras
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Logs holds the loss and the metrics under Keras's names, such as "loss" and "val_accuracy". A
+// metric with several values has an entry for each: "f1_score[0]", "f1_score[1]".
+type Logs map[string]float64
+
+// History records the logs of each epoch of a Fit.
+type History struct {
+	// Epochs lists those that were run, counted from 0.
+	Epochs []int
+	// Metrics holds a value for each epoch that had one.
+	Metrics map[string][]float64
+
+	_ struct{}
+}
+
+func (h *History) record(epoch int, logs Logs) {
+	h.Epochs = append(h.Epochs, epoch)
+	for name, value := range logs {
+		h.Metrics[name] = append(h.Metrics[name], value)
+	}
+}
+
+// entries are logs in the order in which they are shown.
+type entries []entry
+
+type entry struct {
+	name  string
+	value float64
+}
+
+// results reads the running metrics.
+func (m *Model) results(prefix string) (entries, error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	results, err := m.compiled.objective.Results()
+	var all entries
+	for _, result := range results {
+		for i, value := range result.Values {
+			name := prefix + result.Name
+			if !result.Scalar {
+				name = fmt.Sprintf("%s[%d]", name, i)
+			}
+			all = append(all, entry{name, value})
+		}
+	}
+	return all, err
+}
+
+func (all entries) logs() Logs {
+	logs := Logs{}
+	for _, e := range all {
+		logs[e.name] = e.value
+	}
+	return logs
+}
+
+func (all entries) String() string {
+	words := make([]string, len(all))
+	for i, e := range all {
+		format := "%s: %.4f"
+		if size := math.Abs(e.value); size != 0 && size < 1e-3 || size >= 1e7 {
+			format = "%s: %.4e"
+		}
+		words[i] = fmt.Sprintf(format, e.name, e.value)
+	}
+	return strings.Join(words, " - ")
+}

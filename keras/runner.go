@@ -1,0 +1,209 @@
+package keras
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/cpu/parallel"
+	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/optimize"
+	"github.com/argali-ml/argali/internal/prim"
+)
+
+// mode is what is done with a batch.
+type mode uint8
+
+const (
+	predicting mode = iota
+	evaluating
+	training
+)
+
+// maxTraces bounds the traces that a model keeps. There is one for each mode and kind of batch.
+const maxTraces = 12
+
+// runner is a model's traces, and what they were made for.
+type runner struct {
+	traces   []*trace
+	compiled *compiled
+	frozen   []bool // of each layer
+	pools    map[int]*parallel.Pool
+	// optimizers holds the state of those that a custom step uses beside the compiled one.
+	optimizers map[Optimizer]*optimize.State
+	// inferences gives each batch outside training random numbers of its own.
+	inferences int64
+}
+
+// trace is one mode's computation for one kind of batch.
+type trace struct {
+	mode        mode
+	classWeight map[int]float64
+	binding     *binding
+	function    *function.Function
+	feeds       []*prim.Array
+	// updated holds the variables that each optimizer changes.
+	updated map[*optimize.State][]*Variable
+}
+
+// job is a run of batches in one mode.
+type job struct {
+	model       *Model
+	mode        mode
+	classWeight map[int]float64
+	threads     int
+	trace       *trace // of the last batch
+}
+
+var errNotCompiled = errors.New("the model is not compiled; call Compile first")
+
+func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
+	if m == nil || m.net == nil {
+		return nil, errNotMade
+	}
+	if err := strategy.Err(); err != nil {
+		return nil, err
+	}
+	j := &job{model: m, mode: mode, threads: strategy.Threads()}
+	return j, j.refresh()
+}
+
+// refresh drops the traces that a new compilation, or freezing or thawing, has outdated. Outside
+// prediction it also resets the metrics.
+func (j *job) refresh() error {
+	m := j.model
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if err := internals.CheckIntact(m); err != nil {
+		return err
+	}
+	var frozen []bool
+	internals.Walk(m, func(layer Layer) { frozen = append(frozen, internals.Frozen(layer)) })
+	if r := &m.runner; r.compiled != m.compiled || !slices.Equal(r.frozen, frozen) {
+		r.traces, r.compiled, r.frozen = nil, m.compiled, frozen
+	}
+	j.trace = nil
+	switch {
+	case j.mode == predicting:
+		return nil
+	case m.compiled == nil:
+		return errNotCompiled
+	}
+	if err := m.compiled.optimizer.CheckIntact(); err != nil {
+		return err
+	}
+	return m.compiled.objective.Reset()
+}
+
+// run computes one batch, and hands any outputs to keep before another batch can overwrite them.
+func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) error {
+	m := j.model
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if err := j.prepare(batch); err != nil {
+		return err
+	}
+	step := function.Step{Seed: m.seed, Number: m.steps}
+	if j.mode != training {
+		m.runner.inferences++
+		step.Number = -m.runner.inferences
+	}
+	outputs, err := j.trace.function.Run(m.runner.pool(j.threads), step, j.trace.feeds)
+	switch {
+	case err != nil:
+		return err
+	case j.mode == training:
+		m.steps++
+	case keep != nil:
+		return keep(outputs)
+	}
+	return nil
+}
+
+// rehearse finds the faults that run would, short of those in the values, and changes nothing.
+func (j *job) rehearse(batch data.Batch) error {
+	j.model.mutex.Lock()
+	defer j.model.mutex.Unlock()
+	if err := j.prepare(batch); err != nil {
+		return err
+	}
+	return j.trace.function.Prepare(j.model.runner.pool(j.threads), j.trace.feeds)
+}
+
+// prepare finds or makes the trace for a batch, and lines up its feeds.
+func (j *job) prepare(batch data.Batch) error {
+	if err := checkBatch(batch); err != nil {
+		return err
+	}
+	if j.trace == nil || !j.trace.binding.serves(batch) {
+		t, err := j.traceFor(batch)
+		if err != nil {
+			return err
+		}
+		j.trace = t
+	}
+	t := j.trace
+	t.feeds = t.feeds[:0]
+	for i, c := range t.binding.columns {
+		if c.used {
+			t.feeds = append(t.feeds, (*prim.Array)(batch.Columns[i].Values))
+		}
+	}
+	return nil
+}
+
+func (j *job) traceFor(batch data.Batch) (*trace, error) {
+	r := &j.model.runner
+	for _, t := range r.traces {
+		if t.mode == j.mode && maps.Equal(t.classWeight, j.classWeight) && t.binding.serves(batch) {
+			return t, nil
+		}
+	}
+	t, err := j.model.newTrace(j.mode, j.classWeight, batch)
+	if err != nil {
+		return nil, err
+	}
+	r.traces = append(slices.Delete(r.traces, 0, max(0, len(r.traces)+1-maxTraces)), t)
+	return t, nil
+}
+
+func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batch) (*trace, error) {
+	t := &trace{mode: mode, classWeight: maps.Clone(classWeight), updated: map[*optimize.State][]*Variable{}}
+	var needsTarget func(output int) bool
+	body, custom := standardStep, false
+	if mode != predicting {
+		needsTarget = m.compiled.objective.NeedsTarget
+		if custom = mode == training && m.compiled.options.TrainStep != nil; custom {
+			body, needsTarget = m.compiled.options.TrainStep, func(int) bool { return true }
+		}
+	}
+	var unbound error
+	if t.binding, unbound = m.bind(batch, needsTarget); unbound != nil && !custom {
+		return nil, unbound
+	}
+	for i := range t.binding.columns {
+		// A custom step may ask for any column, and need not use the model's inputs.
+		t.binding.columns[i].used = t.binding.columns[i].used || custom
+	}
+	var err error
+	t.function, err = function.Trace(t.binding.parameters(), mode == training, func(c *Call, read []Tensor) ([]Tensor, error) {
+		s := newStep(m, t, c, t.binding.spread(read), unbound)
+		if mode == predicting {
+			return s.Forward(), nil
+		}
+		return nil, s.finish(body(s))
+	})
+	return t, err
+}
+
+func (r *runner) pool(threads int) *parallel.Pool {
+	if r.pools[threads] == nil {
+		if r.pools == nil {
+			r.pools = map[int]*parallel.Pool{}
+		}
+		r.pools[threads] = parallel.NewPool(threads)
+	}
+	return r.pools[threads]
+}

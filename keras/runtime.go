@@ -1,3 +1,0 @@
-package keras
-
-type runtime struct{}
