@@ -1,0 +1,32 @@
+// Package losses holds Keras's losses. Each is a struct whose fields are Keras's arguments and whose
+// zero value is Keras's default. None holds state, so one value can serve several outputs and models.
+//
+// A loss gives a value for each row, or for each step of each row. These are multiplied by the sample
+// weights and the mask, and Reduction says what follows:
+//
+//	"sum_over_batch_size", "mean"  their sum over their number, masked ones aside (the default)
+//	"mean_with_sample_weight"      their sum over that of the weights
+//	"sum"                          their sum
+//	"none"                         their mean is logged, and training follows the gradient of their sum
+//
+// Targets never broadcast against predictions: only a last axis of 1 may be missing or extra.
+// To write a loss of your own, see [engine.Loss].
+package losses
+
+import (
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/objective"
+)
+
+// Named returns the loss that Keras knows by a name, such as "mse" or "sparse_categorical_crossentropy".
+// "crossentropy" is the binary, the categorical or the sparse one, whichever fits the shapes of the output
+// and its targets. An unknown name is an error from Compile.
+func Named(name string) engine.Loss { return objective.Named(name) }
+
+const epsilon = objective.Epsilon
+
+// register makes a loss known to run files and model files, also by the names of Keras's function for it.
+func register(prototype engine.Loss, functions ...string) {
+	codec.MustRegister(prototype, codec.Class{Module: "keras.losses", Aliases: functions})
+}
