@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	if err != nil {
 		return nil, err
 	}
-	if err := listeners.tell(TestBegin, 0, nil); err != nil {
+	if err := cmp.Or(m.resetMetrics(), listeners.tell(TestBegin, 0, nil)); err != nil {
 		return nil, err
 	}
 	shown := newReport(o.Progress, "Evaluating", batches, o.Steps)

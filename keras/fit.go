@@ -237,7 +237,7 @@ func (f *fitting) beginEpoch() error {
 	if err := f.listeners.tell(EpochBegin, 0, Logs{}); err != nil {
 		return err
 	}
-	if err := f.job.refresh(); err != nil {
+	if err := cmp.Or(f.job.refresh(), f.model.resetMetrics()); err != nil {
 		return err
 	}
 	total, _ := f.batches.Len()

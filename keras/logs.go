@@ -35,6 +35,12 @@ type entry struct {
 	value float64
 }
 
+func (m *Model) resetMetrics() error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.compiled.objective.Reset()
+}
+
 // results reads the running metrics.
 func (m *Model) results(prefix string) (entries, error) {
 	m.mutex.Lock()

@@ -70,8 +70,7 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
 	return j, j.refresh()
 }
 
-// refresh drops the traces that a new compilation, or freezing or thawing, has outdated. Outside
-// prediction it also resets the metrics.
+// refresh drops the traces that a new compilation, or freezing or thawing, has outdated.
 func (j *job) refresh() error {
 	m := j.model
 	m.mutex.Lock()
@@ -91,10 +90,7 @@ func (j *job) refresh() error {
 	case m.compiled == nil:
 		return errNotCompiled
 	}
-	if err := m.compiled.optimizer.CheckIntact(); err != nil {
-		return err
-	}
-	return m.compiled.objective.Reset()
+	return m.compiled.optimizer.CheckIntact()
 }
 
 // run computes one batch, and hands any outputs to keep before another batch can overwrite them.

@@ -62,6 +62,7 @@ func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
 	defer guard.Recover(&err)
 	c := internals.NewCall(training)
 	f := &Function{trace: internals.Trace(c), inputs: len(inputs), key: prim.NewArray(prim.Int64, prim.Shape{prim.RandomKeyLength})}
+	prim.Values[int64](f.key)[prim.RandomRows] = 1 // one replica, whose rows start at 0
 	batch := graph.NewSymbol()
 	tensors := make([]engine.Tensor, len(inputs))
 	for i, in := range inputs {
@@ -140,7 +141,7 @@ func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ 
 		return nil, err
 	}
 	key := prim.Values[int64](f.key)
-	key[prim.RandomSeed], key[prim.RandomStep], key[prim.RandomRows] = step.Seed, step.Number, 1
+	key[prim.RandomSeed], key[prim.RandomStep] = step.Seed, step.Number
 	for i, in := range inputs {
 		if want := f.placeholders[i]; in.DType() != want.Type.DType {
 			return nil, fmt.Errorf("%s: needs %v, but got %v", want.Scope, want.Type.DType, in.DType())
