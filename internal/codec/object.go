@@ -12,8 +12,12 @@ import (
 // envelopeKeys are the keys that Keras writes around a config.
 var envelopeKeys = []string{
 	"module", "class_name", "config", "registered_name", "build_config", "compile_config",
-	"shared_object_id", "name", "inbound_nodes", "keras_version", "backend",
+	"shared_object_id", "name", "inbound_nodes", "keras_version", "backend", OwnConfig,
 }
+
+// OwnConfig is the key, in an envelope, of arguments that Keras lacks. Keras would refuse them in
+// config, and passes over them here. They are decoded with the rest.
+const OwnConfig = "argali_config"
 
 // reference is a mention of a class, in any of the forms that files use.
 type reference struct {
@@ -53,6 +57,9 @@ func parseEnvelope(v Value, at place) (reference, error) {
 	ref := reference{
 		name: class.Text, registered: v.At("registered_name").Text,
 		config: v.At("config"), sharedID: v.At("shared_object_id").Text,
+	}
+	for _, f := range v.At(OwnConfig).Fields {
+		ref.config.Set(f.Key, f.Value)
 	}
 	module := v.At("module").Text
 	if ref.name == "function" && ref.config.Kind == String {
@@ -153,6 +160,10 @@ func (d *Decoder) create(ref reference, kind reflect.Type, at place) (object any
 	config := ref.config
 	if config.Kind == Null {
 		config = Value{Kind: Map, Pos: at.pos}
+	}
+	if d.Before != nil {
+		config = config.clone()
+		d.Before(object, &config)
 	}
 	if class.BeforeDecode != nil {
 		config = config.clone()
