@@ -46,12 +46,14 @@ const (
 )
 
 func (o *Adafactor) Slots(weight *engine.Variable) []engine.Slot {
-	// A vector has no factors, but Keras saves two scalars in their place.
-	rows, columns := []int{}, []int{}
+	// A vector has no factors, but Keras saves two zeros in their place.
+	rows, columns, dtype := []int{}, []int{}, engine.Int32
 	if shape, rank := weight.Shape(), len(weight.Shape()); rank >= 2 {
-		rows, columns = shape[:rank-1], slices.Delete(weight.Shape(), rank-2, rank-1)
+		rows, columns, dtype = shape[:rank-1], slices.Delete(weight.Shape(), rank-2, rank-1), engine.Float32
 	}
-	return []engine.Slot{{Name: rowSquares, Shape: rows}, {Name: columnSquares, Shape: columns}, {Name: velocity}}
+	return []engine.Slot{
+		{Name: rowSquares, Shape: rows, DType: dtype}, {Name: columnSquares, Shape: columns, DType: dtype}, {Name: velocity},
+	}
 }
 
 func (o *Adafactor) Update(u *engine.Update) engine.Tensor {

@@ -10,8 +10,8 @@
 //
 // WeightDecay shrinks each weight, before its update, by that share of the learning rate.
 // ExcludeFromWeightDecay holds regular expressions, and spares the weights whose name ("bias") or
-// path ("dense/bias") has a match. Keras has no such argument, so it opens a model that was saved
-// with one only with compile=False.
+// path ("dense/bias") has a match. The list is saved with the model, but Keras, which does not save
+// its own, does not read it.
 //
 // One of three fields may limit the gradients: ClipValue each element, ClipNorm the norm of each
 // weight's gradient, and GlobalClipNorm the norm of all together.
@@ -29,5 +29,9 @@ import (
 )
 
 func register(prototype engine.Optimizer, alias string) {
-	codec.MustRegister(prototype, optimize.Class(prototype, codec.Class{Module: "keras.optimizers", Aliases: []string{alias}}))
+	codec.MustRegister(prototype, classOf(prototype, alias))
+}
+
+func classOf(prototype engine.Optimizer, alias string) codec.Class {
+	return optimize.Class(prototype, codec.Class{Module: "keras.optimizers", Aliases: []string{alias}})
 }

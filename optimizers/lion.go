@@ -36,7 +36,10 @@ func (o *Lion) Slots(*engine.Variable) []engine.Slot { return []engine.Slot{{Nam
 
 func (o *Lion) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
-	blend := ops.Add(ops.Multiply(u.Slots[momentum], o.Beta1), ops.Multiply(u.Gradient, 1-rounded(o.Beta1)))
-	decay(u, momentum, u.Gradient, rounded(*o.Beta2))
+	// Both results come from one difference, which keeps them in one pass over memory.
+	m := u.Slots[momentum]
+	gap := ops.Subtract(u.Gradient, m)
+	blend := ops.Add(m, ops.Multiply(gap, 1-rounded(o.Beta1)))
+	store(u, momentum, ops.Add(m, ops.Multiply(gap, 1-rounded(*o.Beta2))))
 	return ops.Subtract(u.Value, ops.Multiply(u.LearningRate, ops.Sign(blend)))
 }

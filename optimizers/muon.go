@@ -11,7 +11,23 @@ import (
 	"github.com/argali-ml/argali/ops"
 )
 
-func init() { register(&Muon{}, "muon") }
+func init() {
+	class := classOf(&Muon{}, "muon")
+	// Go spells None as 0 here, whereas to Keras a 0 scales every step to nothing.
+	class.BeforeDecode = func(config *codec.Value) error {
+		if rate := config.At("rms_rate"); rate.Equal(codec.Int(0)) {
+			return codec.Errorf(rate.Pos, "rms_rate must be above 0, or null")
+		}
+		return nil
+	}
+	class.AfterEncode = func(_ any, config *codec.Value) error {
+		if config.At("rms_rate").Equal(codec.Int(0)) {
+			config.Set("rms_rate", codec.Value{})
+		}
+		return nil
+	}
+	codec.MustRegister[engine.Optimizer](&Muon{}, class)
+}
 
 // Muon moves a matrix along its momentum made orthogonal (Jordan et al., 2024), and leaves all other
 // weights to [AdamW].

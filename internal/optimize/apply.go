@@ -165,7 +165,9 @@ func (t *step) update(m move, shared map[string]engine.Tensor) error {
 		if err := fits(u.Slots[slot.Name], slot.variable); err != nil {
 			return fmt.Errorf("the slot %q: %w", slot.Name, err)
 		}
-		t.c.Assign(slot.variable, t.ifDue(u.Slots[slot.Name], before[slot.Name]))
+		if !same(u.Slots[slot.Name], before[slot.Name]) {
+			t.c.Assign(slot.variable, t.ifDue(u.Slots[slot.Name], before[slot.Name]))
+		}
 	}
 	value = t.average(m, t.ifDue(value, old))
 	if constraint := internals.Weight(m.weight).Constraint; constraint != nil {
@@ -176,6 +178,12 @@ func (t *step) update(m move, shared map[string]engine.Tensor) error {
 	}
 	t.c.Assign(m.weight, value)
 	return nil
+}
+
+func same(a, b engine.Tensor) bool {
+	x, _ := internals.Node(a)
+	y, _ := internals.Node(b)
+	return x == y
 }
 
 func (t *step) ifDue(updated, old engine.Tensor) engine.Tensor {

@@ -9,7 +9,10 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 )
 
-const rateKey = "learning_rate"
+const (
+	rateKey      = "learning_rate"
+	exclusionKey = "exclude_from_weight_decay"
+)
 
 // zeroRate stands in a struct for a learning rate of 0 from a file, since 0 itself there means the
 // default. As a float32 it is 0.

@@ -179,12 +179,21 @@ func (s *State) setRate(rate float64) error {
 // Config returns Keras's envelope for the optimizer, with the current learning rate.
 func (s *State) Config() (codec.Value, error) {
 	envelope, err := new(codec.Encoder).Object(s.rule)
-	if err != nil || s.rate == nil {
+	if err != nil {
 		return envelope, err
 	}
-	rate, err := s.LearningRate()
 	config := envelope.At("config")
-	config.Set(rateKey, codec.Float(rate))
+	if patterns, ok := config.Get(exclusionKey); ok {
+		config.Delete(exclusionKey)
+		envelope.Set(codec.OwnConfig, codec.MapOf(codec.F(exclusionKey, patterns)))
+	}
+	if s.rate != nil {
+		rate, err := s.LearningRate()
+		if err != nil {
+			return envelope, err
+		}
+		config.Set(rateKey, codec.Float(rate))
+	}
 	envelope.Set("config", config)
-	return envelope, err
+	return envelope, nil
 }

@@ -55,16 +55,27 @@ type CosineDecayRestarts struct {
 
 func (s *CosineDecayRestarts) Rate(step engine.Tensor) engine.Tensor {
 	s = codec.Filled(s)
-	done := ops.Divide(step, s.FirstDecaySteps)
-	restarts := ops.Floor(done)
-	if growth := float32(s.TMul); growth == 1 {
-		done = ops.Subtract(done, restarts)
-	} else {
-		// The lengths are a geometric series, whose sum is solved for the number of terms.
-		restarts = ops.Floor(ops.Divide(ops.Log(ops.Subtract(1, ops.Multiply(done, 1-growth))), ops.Log(ops.Scalar(growth))))
-		length := ops.Power(growth, restarts)
-		done = ops.Divide(ops.Subtract(done, ops.Divide(ops.Subtract(1, length), 1-growth)), length)
-	}
+	restarts, done := s.place(ops.Divide(step, s.FirstDecaySteps))
 	height := ops.Multiply(ops.Power(*s.MMul, restarts), wave(done))
 	return ops.Multiply(s.InitialLearningRate, ops.Add(ops.Multiply(1-s.Alpha, height), s.Alpha))
+}
+
+// place returns how many periods are over, and how much of the next, at a time that is measured in
+// lengths of the first.
+func (s *CosineDecayRestarts) place(time engine.Tensor) (restarts, done engine.Tensor) {
+	growth := float32(s.TMul)
+	if growth == 1 {
+		return ops.Floor(time), ops.Subtract(time, ops.Floor(time))
+	}
+	startOf := func(period engine.Tensor) engine.Tensor {
+		return ops.Divide(ops.Subtract(1, ops.Power(growth, period)), 1-growth)
+	}
+	// Inverting startOf finds the nearest restart, but is too rough to tell on which side of it we are.
+	length := ops.Subtract(1, ops.Multiply(time, 1-growth))
+	nearest := ops.Round(ops.Divide(ops.Log(length), math.Log(float64(growth))))
+	restarts = ops.Where(ops.Less(ops.Multiply(time, 1+3e-7), startOf(nearest)), ops.Subtract(nearest, 1), nearest)
+	done = ops.Divide(ops.Subtract(time, startOf(restarts)), ops.Power(growth, restarts))
+	// Periods that shrink come to an end, and the rate then stays at its lowest.
+	running := ops.Greater(length, 0)
+	return ops.Where(running, restarts, 0.0), ops.Where(running, done, 1.0)
 }
