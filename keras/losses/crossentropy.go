@@ -98,12 +98,12 @@ func logProbabilities(p engine.Tensor, axis int, fromLogits bool) engine.Tensor 
 	if !logits.IsZero() {
 		return ops.LogSoftmax(ops.MoveAxis(logits, axis, -1), -1)
 	}
-	return ops.Log(rescale(ops.MoveAxis(p, axis, -1), -1))
+	return ops.Log(rescale(ops.MoveAxis(p, axis, -1)))
 }
 
-// rescale makes probabilities add up to 1 along an axis, and keeps them away from 0 and 1.
-func rescale(p engine.Tensor, axis int) engine.Tensor {
-	return ops.Clip(ops.Divide(p, ops.Sum(p, axis, ops.KeepDims)), epsilon, 1-epsilon)
+// rescale makes probabilities add up to 1 along the last axis, and keeps them away from 0 and 1.
+func rescale(p engine.Tensor) engine.Tensor {
+	return ops.Clip(ops.Divide(p, ops.Sum(p, -1, ops.KeepDims)), epsilon, 1-epsilon)
 }
 
 // SparseCategoricalCrossentropy is [CategoricalCrossentropy] for targets that are the numbers of classes,

@@ -26,8 +26,13 @@ func register(prototypes ...engine.Metric) {
 	}
 }
 
-// registerAs is register for a metric that has short names, besides that of its class in snake case.
+// registerAs is register for a metric that has short names.
 func registerAs(prototype engine.Metric, aliases ...string) {
+	codec.MustRegister(prototype, classOf(prototype, aliases...))
+}
+
+// classOf describes a metric that Keras also knows by the name of its class in snake case.
+func classOf(prototype engine.Metric, aliases ...string) codec.Class {
 	name := objective.SnakeCase(reflect.TypeOf(prototype).Elem().Name())
-	codec.MustRegister(prototype, codec.Class{Module: "keras.metrics", Aliases: append([]string{name}, aliases...)})
+	return codec.Class{Module: "keras.metrics", Aliases: append([]string{name}, aliases...)}
 }

@@ -11,7 +11,8 @@ func init() {
 	registerAs(&MeanAbsolutePercentageError{}, "mape", "MAPE")
 	registerAs(&MeanSquaredLogarithmicError{}, "msle", "MSLE")
 	registerAs(&BinaryCrossentropy{}, "bce", "BCE")
-	register(&LogCoshError{}, &Poisson{}, &KLDivergence{}, &CategoricalCrossentropy{}, &SparseCategoricalCrossentropy{})
+	register(&LogCoshError{}, &Poisson{}, &KLDivergence{}, &CategoricalCrossentropy{}, &SparseCategoricalCrossentropy{},
+		&Hinge{}, &SquaredHinge{}, &CategoricalHinge{})
 }
 
 // MeanSquaredError is the mean of [losses.MeanSquaredError].
@@ -140,4 +141,40 @@ type SparseCategoricalCrossentropy struct {
 // Measure implements [engine.Metric].
 func (m *SparseCategoricalCrossentropy) Measure(o *engine.Outcome) engine.Tensor {
 	return (&losses.SparseCategoricalCrossentropy{FromLogits: m.FromLogits, IgnoreClass: m.IgnoreClass, Axis: m.Axis}).Loss(o)
+}
+
+// Hinge is the mean of [losses.Hinge].
+type Hinge struct {
+	Name string `default:"hinge"`
+
+	_ struct{}
+}
+
+// Measure implements [engine.Metric].
+func (*Hinge) Measure(o *engine.Outcome) engine.Tensor {
+	return (&losses.Hinge{}).Loss(o)
+}
+
+// SquaredHinge is the mean of [losses.SquaredHinge].
+type SquaredHinge struct {
+	Name string `default:"squared_hinge"`
+
+	_ struct{}
+}
+
+// Measure implements [engine.Metric].
+func (*SquaredHinge) Measure(o *engine.Outcome) engine.Tensor {
+	return (&losses.SquaredHinge{}).Loss(o)
+}
+
+// CategoricalHinge is the mean of [losses.CategoricalHinge].
+type CategoricalHinge struct {
+	Name string `default:"categorical_hinge"`
+
+	_ struct{}
+}
+
+// Measure implements [engine.Metric].
+func (*CategoricalHinge) Measure(o *engine.Outcome) engine.Tensor {
+	return (&losses.CategoricalHinge{}).Loss(o)
 }
