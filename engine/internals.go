@@ -98,6 +98,9 @@ func (internals) Origin(t Tensor) (n *wiring.Node[Layer, Tensor], output int) {
 // CarriesMask reports whether a wiring tensor will have a mask when the model runs.
 func (internals) CarriesMask(t Tensor) bool { return t.wire != nil && t.wire.mask != nil }
 
+// PassesMask reports whether a wiring tensor will have the very mask of its layer's first input.
+func (internals) PassesMask(t Tensor) bool { return t.wire != nil && t.wire.passesMask }
+
 // IsNil reports whether layer is nil, or a nil pointer.
 func (internals) IsNil(layer Layer) bool { return isNil(layer) }
 

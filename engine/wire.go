@@ -20,6 +20,8 @@ type wire struct {
 	index int
 	typ   prim.Type  // unknown dimensions are all prim.Unknown
 	mask  *prim.Type // of the mask that the value will carry
+	// passesMask says that this is the mask of the node's first input, unchanged.
+	passesMask bool
 }
 
 // lastSerial only orders nodes; no name or result depends on its value.
@@ -37,13 +39,14 @@ func connect(layer Layer, args []Argument) Tensor {
 		return Tensor{err: err}
 	}
 	var outputs Tensors
+	var firstMask Tensor
 	switch {
 	case isNil(layer):
 		err = errors.New("a nil layer was applied")
 	case err != nil:
 		err = fmt.Errorf("%s: %w", describe(layer), err)
 	default:
-		outputs, err = rehearse(layer, a)
+		outputs, firstMask, err = rehearse(layer, a)
 	}
 	if err != nil {
 		return Tensor{err: &wiring.Error{Site: guard.Caller(), Err: err}}
@@ -52,7 +55,7 @@ func connect(layer Layer, args []Argument) Tensor {
 	for _, y := range outputs {
 		w := addOutput(n, y.typ())
 		if y.mask != nil {
-			w.mask = new(forgetSymbols(y.mask.typ()))
+			w.mask, w.passesMask = new(forgetSymbols(y.mask.typ())), y.mask.node == firstMask.node
 		}
 	}
 	return Tuple(n.Outputs...)
@@ -73,7 +76,7 @@ func forgetSymbols(t prim.Type) prim.Type {
 }
 
 // rehearse traces a layer on placeholders, in training mode, which builds it.
-func rehearse(layer Layer, args arguments) (Tensors, error) {
+func rehearse(layer Layer, args arguments) (outputs Tensors, firstMask Tensor, err error) {
 	c := newCall(true)
 	batch := graph.NewSymbol()
 	stray := false
@@ -97,18 +100,18 @@ func rehearse(layer Layer, args arguments) (Tensors, error) {
 		return x
 	})
 	if stray {
-		return nil, fmt.Errorf("%s: got a tensor that does not come from an Input; inside a layer's Call, use c.Apply", describe(layer))
+		return nil, Tensor{}, fmt.Errorf("%s: got a tensor that does not come from an Input; inside a layer's Call, use c.Apply", describe(layer))
 	}
 	out := c.invoke(layer, standIns)
 	if out.err != nil {
-		return nil, out.err
+		return nil, Tensor{}, out.err
 	}
 	declared := map[*Base]bool{}
 	walk(layer, func(inner Layer) { declared[inner.base()] = true })
 	for _, a := range c.accesses {
 		if !declared[a.Variable.owner] {
-			return nil, fmt.Errorf("%s: uses the weight %q of a layer that it did not declare; call b.AddLayer in Build", describe(layer), a.Variable.Name())
+			return nil, Tensor{}, fmt.Errorf("%s: uses the weight %q of a layer that it did not declare; call b.AddLayer in Build", describe(layer), a.Variable.Name())
 		}
 	}
-	return out.Unpack(), nil
+	return out.Unpack(), standIns.inputs[0].Mask(), nil
 }

@@ -96,34 +96,44 @@ func NewSequential(input Tensor, layers ...Layer) (*Model, error) {
 //
 // An input has the name that it was given, and an output that of its layer.
 func NewModel(inputs, outputs Tensors) (*Model, error) {
+	m := &Model{}
+	if err := m.wire(inputs, outputs, true); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// wire makes an empty model the one that computes outputs from inputs. A file has the nodes that
+// Keras adds for masks already, and a Go program implies them.
+func (m *Model) wire(inputs, outputs Tensors, implyMasks bool) error {
 	outputs = engine.Tuple(outputs...).Unpack()
 	if len(inputs) == 0 || outputs[0].IsZero() {
-		return nil, errors.New("a model needs at least one input and one output")
+		return errors.New("a model needs at least one input and one output")
 	}
 	for _, t := range slices.Concat(inputs, outputs) {
 		if t.Err() != nil {
-			return nil, t.Err()
+			return t.Err()
 		}
 		if outletOf(t).node == nil {
-			return nil, fmt.Errorf("a model's inputs and outputs must come from Input or from applying layers to one, but got %v", t)
+			return fmt.Errorf("a model's inputs and outputs must come from Input or from applying layers to one, but got %v", t)
 		}
 	}
 	inputs, outputs, err := startAtInputs(inputs, outputs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	net, err := newNetwork(inputs, outputs)
+	net, err := newNetwork(inputs, outputs, implyMasks)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	m := &Model{net: net, inputs: net.ports(inputs), outputs: net.ports(outputs), seed: rand.Int64N(1 << 53)}
+	m.net, m.inputs, m.outputs, m.seed = net, net.ports(inputs), net.ports(outputs), rand.Int64N(1<<53)
 	var children []wiring.Child[Layer]
 	for _, layer := range m.Layers() {
 		children = append(children, wiring.Child[Layer]{Key: net.names[layer], Layer: layer})
 	}
 	internals.Adopt(m, children)
 	m.addressWeights()
-	return m, internals.CheckIntact(m)
+	return internals.CheckIntact(m)
 }
 
 // startAtInputs wires the layers anew if an input is a tensor from the middle of a model.
@@ -142,7 +152,7 @@ func startAtInputs(inputs, outputs Tensors) (Tensors, Tensors, error) {
 	if !rewire {
 		return inputs, outputs, nil
 	}
-	nodes, _, err := reach(inputs, outputs)
+	nodes, _, err := reach(inputs, outputs, nil)
 	if err != nil {
 		return nil, nil, err
 	}

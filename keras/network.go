@@ -31,20 +31,31 @@ type network struct {
 	// layers has the inputs and the op nodes too, in Keras's order, which files depend on.
 	layers []Layer
 	names  map[Layer]string
+	stored storedGraph
 }
 
-func newNetwork(inputs, outputs Tensors) (*network, error) {
-	nodes, met, err := reach(inputs, outputs)
+func newNetwork(inputs, outputs Tensors, implyMasks bool) (*network, error) {
+	nodes, _, err := reach(inputs, outputs, nil)
 	if err != nil {
 		return nil, err
 	}
-	net := &network{nodes: nodes, layers: byDepth(nodes, met)}
-	return net, net.name()
+	net := &network{nodes: nodes}
+	if err := net.name(); err != nil {
+		return nil, err
+	}
+	var masks map[*node]Tensors
+	if implyMasks {
+		masks = impliedMasks(nodes)
+	}
+	stored, met, err := reach(inputs, outputs, masks)
+	net.stored = storedGraph{stored, byDepth(stored, met, masks), masks}
+	net.layers = slices.DeleteFunc(slices.Clone(net.stored.layers), func(layer Layer) bool { return net.names[layer] == "" })
+	return net, err
 }
 
 // reach returns the nodes that lead from inputs to outputs, each after those that it reads, and
-// their layers in the order in which a walk back from the outputs meets them.
-func reach(inputs, outputs Tensors) (nodes []*node, met []Layer, err error) {
+// their layers in the order in which a walk back from the outputs meets them. masks are further operands.
+func reach(inputs, outputs Tensors, masks map[*node]Tensors) (nodes []*node, met []Layer, err error) {
 	given, done, seen := map[outlet]bool{}, map[*node]bool{}, map[Layer]bool{}
 	for _, in := range inputs {
 		at := outletOf(in)
@@ -73,7 +84,7 @@ func reach(inputs, outputs Tensors) (nodes []*node, met []Layer, err error) {
 			}
 			return
 		}
-		for _, operand := range n.Operands() {
+		for _, operand := range slices.Concat(n.Operands(), masks[n]) {
 			visit(operand)
 		}
 		nodes = append(nodes, n)
@@ -90,12 +101,12 @@ func reach(inputs, outputs Tensors) (nodes []*node, met []Layer, err error) {
 }
 
 // byDepth orders layers as Keras does: the farthest from the outputs first, and equals as they were met.
-func byDepth(nodes []*node, met []Layer) []Layer {
+func byDepth(nodes []*node, met []Layer, masks map[*node]Tensors) []Layer {
 	nodeDepth, layerDepth := map[*node]int{}, map[Layer]int{}
 	for _, n := range slices.Backward(nodes) {
 		depth := max(nodeDepth[n], layerDepth[n.Layer])
 		layerDepth[n.Layer] = depth
-		for _, operand := range n.Operands() {
+		for _, operand := range slices.Concat(n.Operands(), masks[n]) {
 			parent := outletOf(operand).node
 			nodeDepth[parent] = max(nodeDepth[parent], depth+1)
 		}

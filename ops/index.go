@@ -29,6 +29,12 @@ func StridedSlice(x Tensor, axis, start, stop, step int) Tensor {
 	key := make([]codec.Value, len(op.Ranges))
 	for i, r := range op.Ranges {
 		bounds := codec.MapOf(codec.F("start", codec.Int(r.Start)), codec.F("stop", codec.Int(r.Stop)), codec.F("step", codec.Int(r.Step)))
+		if r.Step > 0 && r.Stop >= End || r.Step < 0 && r.Stop <= -End {
+			bounds.Set("stop", codec.Value{})
+		}
+		if r.Step > 0 && r.Start == 0 || r.Step < 0 && r.Start >= End {
+			bounds.Set("start", codec.Value{})
+		}
 		key[i] = codec.MapOf(codec.F("class_name", codec.Str("__slice__")), codec.F("config", bounds))
 	}
 	form := operation.Form{Class: "GetItem", Extra: []codec.Value{codec.ListOf(key...)}}

@@ -19,6 +19,10 @@ type Decoder struct {
 	Replacements map[string]func() any
 	// After, if set, sees each new object, nested ones too, with the tree that it came from.
 	After func(object any, envelope Value) error
+	// Before, if set, sees each new object while it is empty, and may edit a copy of its config map.
+	Before func(object any, config *Value)
+	// Document is for the hooks of classes that need to know about the whole document.
+	Document any
 
 	shared map[string]any // by shared_object_id
 	at     place          // where the running hook was called, for its own calls to Decode

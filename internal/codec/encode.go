@@ -15,6 +15,8 @@ import (
 type Encoder struct {
 	// After, if set, sees each registered object, nested ones too, and may edit its envelope.
 	After func(object any, envelope *Value) error
+	// Document is for the hooks of classes that need to know about the whole document.
+	Document any
 
 	at place // where the running hook was called, for its own calls to Encode
 }

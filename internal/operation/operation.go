@@ -1,5 +1,5 @@
 // Package operation is how an op that is applied while a model is wired becomes a node of that
-// model, and how such nodes are written to and read from Keras's files.
+// model. Package opnode writes and reads such nodes.
 package operation
 
 import (
@@ -20,6 +20,10 @@ type Form struct {
 	List bool
 	// Extra holds the arguments that follow the operands.
 	Extra []codec.Value
+
+	// Module and Call are set for an op from a file, which is saved as it came. Call has its args and kwargs.
+	Module string
+	Call   codec.Value
 }
 
 // Layer is an op as a node of a model.
@@ -32,6 +36,17 @@ type Layer struct {
 	operands []engine.Tensor
 	compute  func(operands []engine.Tensor) engine.Tensor
 }
+
+// New returns an op that takes a number of inputs and has no constant operands.
+func New(form Form, inputs int, compute func(inputs []engine.Tensor) engine.Tensor) *Layer {
+	return &Layer{form: form, operands: make([]engine.Tensor, inputs), compute: compute}
+}
+
+// Form returns how Keras saves the op.
+func (l *Layer) Form() Form { return l.form }
+
+// Operands returns the constants, and the zero Tensor in the place of each input.
+func (l *Layer) Operands() []engine.Tensor { return slices.Clone(l.operands) }
 
 // Class returns the name of the op in Keras.
 func (l *Layer) Class() string { return l.form.Class }

@@ -2,7 +2,12 @@
 // not with users. They are generic only because engine, which defines layers and tensors, imports them.
 package wiring
 
-import "github.com/argali-ml/argali/internal/graph"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/argali-ml/argali/internal/graph"
+)
 
 // Key opens engine.Internals. No other module can name it.
 type Key struct{ _ struct{} }
@@ -17,10 +22,11 @@ type Node[Layer, Tensor any] struct {
 	Serial int64
 }
 
-// Operands returns every tensor that the node reads, the positional ones first.
+// Operands returns every tensor that the node reads, in Keras's order: the positional ones, then
+// the others by name.
 func (n *Node[Layer, Tensor]) Operands() []Tensor {
 	operands := n.Inputs[:len(n.Inputs):len(n.Inputs)]
-	for _, named := range n.Named {
+	for _, named := range slices.SortedFunc(slices.Values(n.Named), func(a, b Named[Tensor]) int { return cmp.Compare(a.Name, b.Name) }) {
 		operands = append(operands, named.Tensors...)
 	}
 	return operands

@@ -1,0 +1,148 @@
+package keras
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/format/hdf5"
+	"github.com/argali-ml/argali/internal/guard"
+)
+
+const (
+	// kerasVersion is the release whose files we write.
+	kerasVersion = "3.15.1"
+	// progressKey is where metadata.json holds a savedProgress, of the given formatVersion.
+	progressKey   = "argali"
+	formatVersion = 1
+)
+
+// savedProgress is what the random numbers of further training depend on.
+type savedProgress struct {
+	Format              int
+	Seed, Steps, Epochs int64
+}
+
+// Save writes a .keras file, which [Load] and Keras open: the layers, the weights and, if the model is
+// compiled, its loss, metrics and optimizer with its state. Whatever stops it, the file at path is the
+// old one or the new, never a part. Keras opens only a path that ends in ".keras".
+//
+// A program's own classes must have been given to [Register].
+func (m *Model) Save(path string) error {
+	return saveFile(path, func(w io.Writer) error {
+		_, err := m.WriteTo(w)
+		return err
+	})
+}
+
+// SaveWeights writes the weights and the optimizer's state, as atomically as [Model.Save]. Keras's
+// load_weights opens the file if path ends in ".weights.h5".
+func (m *Model) SaveWeights(path string) error {
+	return saveFile(path, func(w io.Writer) error {
+		return m.whileIntact(func() error {
+			root, err := m.weightTree()
+			if err != nil {
+				return err
+			}
+			return hdf5.Encode(w, root)
+		})
+	})
+}
+
+func saveFile(path string, write func(io.Writer) error) error {
+	return atomicfile.Write(path, func(w io.Writer) error { return eachProblem(write(w), "saving %s", path) })
+}
+
+// whileIntact runs f with the model locked, unless a layer was copied or edited.
+func (m *Model) whileIntact(f func() error) error {
+	if m == nil || m.net == nil {
+		return errNotMade
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return guard.Run(func() error {
+		if err := internals.CheckIntact(m); err != nil {
+			return err
+		}
+		return f()
+	})
+}
+
+// WriteTo writes what [Model.Save] does to w, and returns the number of bytes.
+func (m *Model) WriteTo(w io.Writer) (int64, error) {
+	if w == nil {
+		return 0, errors.New("the writer is nil")
+	}
+	counted := &countingWriter{Writer: w}
+	err := m.whileIntact(func() error { return m.writeArchive(counted) })
+	return counted.count, err
+}
+
+type countingWriter struct {
+	io.Writer
+	count int64
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.count += int64(n)
+	return n, err
+}
+
+func (m *Model) writeArchive(w io.Writer) error {
+	config, err := m.fileConfig()
+	if err != nil {
+		return err
+	}
+	root, err := m.weightTree()
+	if err != nil {
+		return err
+	}
+	progress, err := new(codec.Encoder).Encode(savedProgress{formatVersion, m.seed, m.steps, m.epochs})
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	metadata := codec.MapOf(
+		codec.F("keras_version", codec.Str(kerasVersion)),
+		codec.F("date_saved", codec.Str(now.Format("2006-01-02@15:04:05"))),
+		codec.F(progressKey, progress))
+	archive := zip.NewWriter(w)
+	for _, member := range []struct {
+		name string
+		json codec.Value
+	}{{metadataMember, metadata}, {configMember, config}, {name: weightsMember}} {
+		into, err := archive.CreateHeader(&zip.FileHeader{Name: member.name, Method: zip.Store, Modified: now})
+		switch {
+		case err != nil:
+		case member.name == weightsMember:
+			err = hdf5.Encode(into, root)
+		default:
+			_, err = into.Write(member.json.JSON())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func (m *Model) fileConfig() (codec.Value, error) {
+	envelope, err := encodeLayer(m)
+	if err != nil || m.compiled == nil {
+		return envelope, err
+	}
+	if err := m.compiled.optimizer.CheckIntact(); err != nil {
+		return codec.Value{}, err
+	}
+	compile, err := m.compileConfig(&codec.Encoder{})
+	if err != nil {
+		return codec.Value{}, fmt.Errorf("what the model was compiled with: %w", err)
+	}
+	envelope.Set("compile_config", compile)
+	return envelope, nil
+}
