@@ -16,6 +16,7 @@ import (
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
+	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/optimizers"
 	_ "github.com/argali-ml/argali/optimizers/schedules"
@@ -45,19 +46,8 @@ type (
 	}
 )
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func read[T any](name string) (content T) {
-	check(json.Unmarshal(must(os.ReadFile("testdata/"+name)), &content))
+	kit.Must(0, json.Unmarshal(kit.Must(os.ReadFile("testdata/"+name)), &content))
 	return content
 }
 
@@ -70,16 +60,16 @@ type trainer struct {
 
 func newTrainer(o engine.Optimizer, start []array) trainer {
 	var inputs []function.Input
-	t := trainer{state: must(optimize.New(o))}
-	t.weights = must(internals.Declare(nil, func(b *engine.Build) error {
+	t := trainer{state: kit.Must(optimize.New(o))}
+	t.weights = kit.Must(internals.Declare(nil, func(b *engine.Build) error {
 		for _, w := range start {
 			v := b.AddWeight(engine.Weight{Name: w.Name, Shape: w.Shape})
-			copy(must(internals.Storage(v)).Floats(), w.Values)
+			copy(kit.Must(internals.Storage(v)).Floats(), w.Values)
 			inputs = append(inputs, function.Input{Name: w.Name, Type: prim.Type{Shape: w.Shape}})
 		}
 		return nil
 	}))
-	t.Function = must(function.Trace(inputs, true, func(c *engine.Call, gradients []engine.Tensor) ([]engine.Tensor, error) {
+	t.Function = kit.Must(function.Trace(inputs, true, func(c *engine.Call, gradients []engine.Tensor) ([]engine.Tensor, error) {
 		return nil, t.state.Apply(c, t.weights, gradients)
 	}))
 	return t
@@ -90,14 +80,14 @@ func (t trainer) step(gradients [][]float32) {
 	for i, g := range gradients {
 		arrays = append(arrays, prim.Wrap(g, t.weights[i].Shape()))
 	}
-	must(t.Run(pool, function.Step{}, arrays))
+	kit.Must(t.Run(pool, function.Step{}, arrays))
 }
 
 // compare allows a few roundings at the scale of the array, and one at that of a step, 0.1, since
 // sums cancel. For a weight, whose start is given, it also allows a little of the distance that it moved.
 func compare(t *testing.T, v *engine.Variable, want, start []float32) {
 	t.Helper()
-	got := must(internals.Storage(v))
+	got := kit.Must(internals.Storage(v))
 	for i, w := range want {
 		allowed := 1e-8 + 1e-6*float64(max(slices.Max(want), -slices.Min(want)))
 		if start != nil {
@@ -113,7 +103,7 @@ func TestStepsMatchKeras(t *testing.T) {
 	p := read[problem]("problem.json")
 	for name, want := range read[map[string]recording]("keras.json") {
 		t.Run(name, func(t *testing.T) {
-			o, err := codec.DecodeAs[engine.Optimizer](nil, must(codec.ParseJSON(name, want.Config)))
+			o, err := codec.DecodeAs[engine.Optimizer](nil, kit.Must(codec.ParseJSON(name, want.Config)))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -127,10 +117,10 @@ func TestStepsMatchKeras(t *testing.T) {
 			for i, v := range run.weights {
 				compare(t, v, want.Weights[i], p.Weights[i].Values)
 			}
-			if got := must(run.state.Iterations()); got != want.Iterations {
+			if got := kit.Must(run.state.Iterations()); got != want.Iterations {
 				t.Errorf("%d iterations, want %d", got, want.Iterations)
 			}
-			state := must(run.state.Variables(run.weights))
+			state := kit.Must(run.state.Variables(run.weights))
 			if len(state) != len(want.State) {
 				t.Fatalf("%d variables, want %d", len(state), len(want.State))
 			}
@@ -140,7 +130,7 @@ func TestStepsMatchKeras(t *testing.T) {
 				}
 				compare(t, v, want.State[i].Values, nil)
 			}
-			check(run.state.Finalize(run.weights))
+			kit.Must(0, run.state.Finalize(run.weights))
 			if want.Final == nil {
 				want.Final = want.Weights
 			}
@@ -158,7 +148,7 @@ func TestZeroValuesAreKerasDefaults(t *testing.T) {
 		if class.Module == "" {
 			continue
 		}
-		want := must(codec.ParseJSON(class.Name, recordings[class.Name].Config))
+		want := kit.Must(codec.ParseJSON(class.Name, recordings[class.Name].Config))
 		config := want.At("config")
 		config.Set("name", codec.Value{})
 		config.Delete("loss_scale_factor")
@@ -166,8 +156,8 @@ func TestZeroValuesAreKerasDefaults(t *testing.T) {
 			config.Set("exclude_layers", codec.Value{})
 		}
 		want.Set("config", config)
-		o := must(codec.DecodeAs[engine.Optimizer](nil, codec.Str(strings.ToLower(class.Name))))
-		if got := must(must(optimize.New(o)).Config()); !got.Equal(want) {
+		o := kit.Must(codec.DecodeAs[engine.Optimizer](nil, codec.Str(strings.ToLower(class.Name))))
+		if got := kit.Must(kit.Must(optimize.New(o)).Config()); !got.Equal(want) {
 			t.Errorf("got  %s\nwant %s", got.JSON(), want.JSON())
 		}
 	}
@@ -175,8 +165,8 @@ func TestZeroValuesAreKerasDefaults(t *testing.T) {
 
 func TestConfigKeepsWhatKerasSaved(t *testing.T) {
 	for name, recorded := range read[map[string]recording]("keras.json") {
-		saved := must(codec.ParseJSON(name, recorded.Config))
-		got := must(must(optimize.New(must(codec.DecodeAs[engine.Optimizer](nil, saved)))).Config()).At("config")
+		saved := kit.Must(codec.ParseJSON(name, recorded.Config))
+		got := kit.Must(kit.Must(optimize.New(kit.Must(codec.DecodeAs[engine.Optimizer](nil, saved)))).Config()).At("config")
 		for _, f := range saved.At("config").Fields {
 			off := func(v codec.Value) bool { return v.Kind == codec.Null || v.Equal(codec.Int(0)) }
 			if ours := got.At(f.Key); !ours.Equal(f.Value) && (!off(ours) || !off(f.Value) || f.Key == "rms_rate") {
@@ -195,8 +185,8 @@ func TestUpdateIsOnePassInPlace(t *testing.T) {
 			start, shapes = append(start, array{Name: fmt.Sprint(i), Shape: []int{8, 4}}), append(shapes, prim.Shape{8, 4})
 		}
 		g, states, err := newTrainer(o, start).Bind(shapes)
-		check(err)
-		return must(plan.Compile(g, states, pool)).Kernels()
+		kit.Must(0, err)
+		return kit.Must(plan.Compile(g, states, pool)).Kernels()
 	}
 	for _, text := range []string{
 		"adam", "adamw", "sgd", "rmsprop", "adadelta", "adagrad", "adamax", "nadam", "ftrl", "lion", "schedulefreeadamw",
@@ -205,7 +195,7 @@ func TestUpdateIsOnePassInPlace(t *testing.T) {
 		"Adam: {amsgrad: true, clipvalue: 1, use_ema: true, ema_overwrite_frequency: 5, gradient_accumulation_steps: 2}",
 		"Adam: {learning_rate: {CosineDecay: {initial_learning_rate: 0.1, decay_steps: 9}}}",
 	} {
-		o := must(codec.DecodeAs[engine.Optimizer](nil, must(codec.ParseYAML("", []byte(text)))))
+		o := kit.Must(codec.DecodeAs[engine.Optimizer](nil, kit.Must(codec.ParseYAML("", []byte(text)))))
 		one, four := kernels(o, 1), kernels(o, 4)
 		// The last kernel may copy the step counter.
 		if len(four) != len(one)+3 || slices.Contains(four[:len(four)-1], prim.Copy.Name()) {
@@ -218,12 +208,12 @@ func TestUpdateIsOnePassInPlace(t *testing.T) {
 func TestFtrlWaitsAtRateZero(t *testing.T) {
 	p := read[problem]("problem.json")
 	waiting, direct := newTrainer(&optimizers.Ftrl{Beta: 0.1}, p.Weights), newTrainer(&optimizers.Ftrl{Beta: 0.1}, p.Weights)
-	check(waiting.state.SetLearningRate(0))
+	kit.Must(0, waiting.state.SetLearningRate(0))
 	waiting.step(p.Gradients[0])
-	check(waiting.state.SetLearningRate(0.001))
+	kit.Must(0, waiting.state.SetLearningRate(0.001))
 	waiting.step(p.Gradients[1])
 	direct.step(p.Gradients[1])
 	for i, v := range waiting.weights {
-		compare(t, v, must(internals.Storage(direct.weights[i])).Floats(), nil)
+		compare(t, v, kit.Must(internals.Storage(direct.weights[i])).Floats(), nil)
 	}
 }

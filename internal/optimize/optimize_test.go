@@ -10,6 +10,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/optimize"
+	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/optimizers"
@@ -36,24 +37,10 @@ func init() {
 	codec.MustRegister[engine.Optimizer](&summing{}, optimize.Class(&summing{}, codec.Class{Package: "test"}))
 }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want an error with %q", err, want)
-	}
-}
-
 func start(t *testing.T, o engine.Optimizer) *optimize.State {
 	t.Helper()
 	s, err := optimize.New(o)
-	ok(t, err)
+	kit.Check(t, err)
 	return s
 }
 
@@ -72,10 +59,10 @@ func weight(t *testing.T, path string, value float32, constraint engine.Constrai
 		b.AddWeight(engine.Weight{Name: path[strings.LastIndex(path, "/")+1:], Shape: []int{1}, Constraint: constraint})
 		return nil
 	})
-	ok(t, err)
+	kit.Check(t, err)
 	internals.Address(made[0], path, 0, false)
 	storage, err := internals.Storage(made[0])
-	ok(t, err)
+	kit.Check(t, err)
 	storage.Floats()[0] = value
 	return made[0]
 }
@@ -90,13 +77,13 @@ func apply(s *optimize.State, vars []*engine.Variable, gradients ...engine.Tenso
 // step traces and runs a step in which every weight has the same gradient.
 func step(t *testing.T, s *optimize.State, gradient float64, vars ...*engine.Variable) {
 	t.Helper()
-	ok(t, apply(s, vars, slices.Repeat([]engine.Tensor{ops.Vector(gradient)}, len(vars))...))
+	kit.Check(t, apply(s, vars, slices.Repeat([]engine.Tensor{ops.Vector(gradient)}, len(vars))...))
 }
 
 func holds(t *testing.T, v *engine.Variable, want float64) {
 	t.Helper()
 	storage, err := internals.Storage(v)
-	ok(t, err)
+	kit.Check(t, err)
 	if got := storage.Float64(0); got != want {
 		t.Errorf("%s = %v, want %v", v.Path(), got, want)
 	}
@@ -104,7 +91,7 @@ func holds(t *testing.T, v *engine.Variable, want float64) {
 
 func TestUsersOptimizerGainsTheOptionsItDeclares(t *testing.T) {
 	o, err := parse("summing: {clipvalue: 2, learning_rate: {PiecewiseConstantDecay: {boundaries: [0], values: [1, 0.5]}}}")
-	ok(t, err)
+	kit.Check(t, err)
 	s, w := start(t, o), weight(t, "w", 10, nil)
 	step(t, s, 100, w)
 	step(t, s, 1, w)
@@ -112,24 +99,24 @@ func TestUsersOptimizerGainsTheOptionsItDeclares(t *testing.T) {
 	if rate, err := s.LearningRate(); err != nil || rate != 0.5 {
 		t.Errorf("rate %v, %v; want 0.5", rate, err)
 	}
-	refused(t, s.SetLearningRate(1), "follows the schedule PiecewiseConstantDecay")
+	kit.WantError(t, s.SetLearningRate(1), "follows the schedule PiecewiseConstantDecay")
 
 	saved, err := s.Config()
-	ok(t, err)
+	kit.Check(t, err)
 	if config := saved.At("config"); len(config.Fields) != 2 || config.At("learning_rate", "class_name").Text != "PiecewiseConstantDecay" {
 		t.Errorf("saved as %s", saved.JSON())
 	}
 	_, err = parse("summing: {name: x, weight_decay: null, use_ema: false, ema_momentum: 0.99, clipnorm: 0}")
-	ok(t, err)
+	kit.Check(t, err)
 	_, err = parse("summing: {use_ema: true}")
-	refused(t, err, "use_ema is true, but this optimizer does not have that option")
+	kit.WantError(t, err, "use_ema is true, but this optimizer does not have that option")
 }
 
 func TestSlotsOutliveFreezing(t *testing.T) {
 	s, a, b := start(t, &summing{}), weight(t, "a", 0, nil), weight(t, "b", 0, nil)
 	step(t, s, 1, a)
 	step(t, s, 1, b, a)
-	ok(t, apply(s, []*engine.Variable{a, b}, engine.Tensor{}, ops.Vector(1.0)))
+	kit.Check(t, apply(s, []*engine.Variable{a, b}, engine.Tensor{}, ops.Vector(1.0)))
 	holds(t, a, -1-2)
 	holds(t, b, -1-2)
 	for want, vars := range map[string][]*engine.Variable{
@@ -137,7 +124,7 @@ func TestSlotsOutliveFreezing(t *testing.T) {
 		"summing/iteration summing/learning_rate summing/b/sum summing/a/sum": {b, a},
 	} {
 		state, err := s.Variables(vars)
-		ok(t, err)
+		kit.Check(t, err)
 		var paths []string
 		for _, v := range state {
 			paths = append(paths, v.Path())
@@ -153,7 +140,7 @@ func TestAverageOfAThawedWeightStartsAtItsValue(t *testing.T) {
 	early, late, frozen := weight(t, "early", 0, nil), weight(t, "late", 8, nil), weight(t, "frozen", 3, nil)
 	step(t, s, 2, early)
 	step(t, s, 2, early, late)
-	ok(t, s.Finalize([]*engine.Variable{early, late, frozen}))
+	kit.Check(t, s.Finalize([]*engine.Variable{early, late, frozen}))
 	holds(t, early, -3)
 	holds(t, late, 7)
 	holds(t, frozen, 3)
@@ -165,12 +152,12 @@ func (nonNegative) Constrain(w engine.Tensor) engine.Tensor { return ops.Relu(w)
 
 func TestDecayAndConstraints(t *testing.T) {
 	saved, err := start(t, &optimizers.SGD{LearningRate: 1, WeightDecay: 0.5, ExcludeFromWeightDecay: []string{"^bias$", "^norm/"}}).Config()
-	ok(t, err)
+	kit.Check(t, err)
 	if _, found := saved.At("config").Get("exclude_from_weight_decay"); found {
 		t.Errorf("Keras would refuse %s", saved.JSON())
 	}
 	loaded, err := codec.DecodeAs[engine.Optimizer](nil, saved)
-	ok(t, err)
+	kit.Check(t, err)
 	s := start(t, loaded)
 	kernel, bias, gain := weight(t, "dense/kernel", 8, nil), weight(t, "dense/bias", 8, nil), weight(t, "norm/gamma", 8, nil)
 	bounded := weight(t, "bounded", 1, nonNegative{})
@@ -184,18 +171,18 @@ func TestDecayAndConstraints(t *testing.T) {
 func TestRateOfZeroSurvivesSaving(t *testing.T) {
 	for _, o := range []engine.Optimizer{&optimizers.Adam{}, &summing{}} {
 		s := start(t, o)
-		ok(t, s.SetLearningRate(0))
+		kit.Check(t, s.SetLearningRate(0))
 		saved, err := s.Config()
-		ok(t, err)
+		kit.Check(t, err)
 		loaded, err := codec.DecodeAs[engine.Optimizer](nil, saved)
-		ok(t, err)
+		kit.Check(t, err)
 		if again, err := new(codec.Encoder).Object(loaded); err != nil || !again.Equal(saved) {
 			t.Errorf("saved as %s, then as %s, %v", saved.JSON(), again.JSON(), err)
 		}
 		s, w := start(t, loaded), weight(t, "w", 0, nil)
 		step(t, s, 1, w)
 		holds(t, w, 0)
-		ok(t, s.SetLearningRate(1))
+		kit.Check(t, s.SetLearningRate(1))
 	}
 }
 
@@ -203,14 +190,14 @@ func TestEditsAreNoticed(t *testing.T) {
 	schedule := &schedules.CosineDecay{InitialLearningRate: 1, DecaySteps: 5}
 	o := &optimizers.Adam{Schedule: schedule, Beta1: new(0.5)}
 	s := start(t, o)
-	ok(t, s.CheckIntact())
+	kit.Check(t, s.CheckIntact())
 	if o.Beta2 != nil || o.LearningRate != 0 || s.Optimizer() != o {
 		t.Errorf("the struct was changed to %+v", o)
 	}
 	schedule.DecaySteps++
-	refused(t, s.CheckIntact(), "Schedule.DecaySteps was edited")
+	kit.WantError(t, s.CheckIntact(), "Schedule.DecaySteps was edited")
 	*o.Beta1 = 0.6
-	refused(t, s.CheckIntact(), "Beta1 was edited after the model was compiled; use SetLearningRate")
+	kit.WantError(t, s.CheckIntact(), "Beta1 was edited after the model was compiled; use SetLearningRate")
 }
 
 // faulty is an optimizer whose methods a test supplies.
@@ -253,9 +240,9 @@ func TestBadArguments(t *testing.T) {
 		"ClipNorm is a float32":              &mistyped{},
 	} {
 		_, err := optimize.New(o)
-		refused(t, err, want)
+		kit.WantError(t, err, want)
 	}
-	refused(t, start(t, &summing{}).SetLearningRate(math.NaN()), "not NaN")
+	kit.WantError(t, start(t, &summing{}).SetLearningRate(math.NaN()), "not NaN")
 	for text, want := range map[string]string{
 		"Adam:\n  learnig_rate: 1":                    `run.yaml:2`,
 		"Adam: {learnig_rate: 1}":                     `did you mean "learning_rate"`,
@@ -268,19 +255,19 @@ func TestBadArguments(t *testing.T) {
 		"LossScaleOptimizer":                          `unknown optimizer "LossScaleOptimizer"`,
 	} {
 		_, err := parse(text)
-		refused(t, err, want)
+		kit.WantError(t, err, want)
 	}
 }
 
 func TestBadSteps(t *testing.T) {
 	w, one := weight(t, "w", 5, nil), ops.Vector(1.0)
 	s, vars := start(t, &summing{}), []*engine.Variable{w}
-	refused(t, apply(s, vars), "0 gradients for 1 weights")
-	refused(t, apply(s, vars, ops.Scalar(1.0)), "the gradient of w: got float32()")
-	refused(t, apply(s, vars, engine.Tensor{}), "none of the weights has a gradient")
-	refused(t, apply(s, []*engine.Variable{w, w}, one, one), "w is listed twice")
-	refused(t, apply(s, []*engine.Variable{nil}, one), "nil weight")
-	refused(t, apply(start(t, &optimizers.Muon{ExcludeLayers: []string{"("}}), vars, one), "exclude_layers")
+	kit.WantError(t, apply(s, vars), "0 gradients for 1 weights")
+	kit.WantError(t, apply(s, vars, ops.Scalar(1.0)), "the gradient of w: got float32()")
+	kit.WantError(t, apply(s, vars, engine.Tensor{}), "none of the weights has a gradient")
+	kit.WantError(t, apply(s, []*engine.Variable{w, w}, one, one), "w is listed twice")
+	kit.WantError(t, apply(s, []*engine.Variable{nil}, one), "nil weight")
+	kit.WantError(t, apply(start(t, &optimizers.Muon{ExcludeLayers: []string{"("}}), vars, one), "exclude_layers")
 
 	setting := func(slot string, value engine.Tensor) func(*engine.Update) engine.Tensor {
 		return func(u *engine.Update) engine.Tensor {
@@ -296,7 +283,7 @@ func TestBadSteps(t *testing.T) {
 		`"n" was set, but Slots`:         {slots: []engine.Slot{m}, update: setting("n", one)},
 		`the slot "m": got the zero`:     {slots: []engine.Slot{m}, update: setting("m", engine.Tensor{})},
 	} {
-		refused(t, apply(start(t, o), vars, one), want)
+		kit.WantError(t, apply(start(t, o), vars, one), want)
 	}
 	holds(t, w, 5)
 }
