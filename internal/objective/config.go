@@ -17,10 +17,18 @@ func Decode[I any](d *codec.Decoder, v codec.Value) (I, error) {
 	if name.Kind != codec.String || d.Replacements[name.Text] != nil {
 		return codec.DecodeAs[I](d, v)
 	}
+	if metric, ok := any(lossFunction(name.Text)).(I); ok && v.Kind == codec.Map && isRegistered[engine.Loss](name.Text) {
+		return metric, nil
+	}
 	_, err := lookup[I](d, name)
 	named, _ := any(Named(name.Text)).(I)
 	return named, err
 }
+
+// lossFunction is one of Keras's loss functions, such as huber, that a file uses as a metric.
+type lossFunction string
+
+func (f lossFunction) Measure(o *engine.Outcome) engine.Tensor { return Named(f).Loss(o) }
 
 // functionName returns the name in the envelope of a function that may be Keras's, and else v.
 func functionName(v codec.Value) codec.Value {
@@ -39,15 +47,20 @@ func unwrapped(v codec.Value) codec.Value {
 	if class != "MeanMetricWrapper" && class != "LossFunctionWrapper" || name.Kind != codec.String {
 		return v
 	}
+	if class == "MeanMetricWrapper" && name.Text == "cosine_similarity" {
+		return v // the function and the metric of this name differ in sign
+	}
 	config.Delete("fn")
 	return codec.Value{Kind: codec.Map, Pos: v.Pos, Fields: []codec.Field{{Key: name.Text, Pos: v.Pos, Value: config}}}
 }
 
 // IsClass reports whether a loss or a metric is registered under a name.
 func IsClass(name string) bool {
-	return slices.ContainsFunc(slices.Concat(codec.Classes[engine.Loss](), codec.Classes[engine.Metric]()), func(c codec.Class) bool {
-		return c.Name == name || slices.Contains(c.Aliases, name)
-	})
+	return isRegistered[engine.Loss](name) || isRegistered[engine.Metric](name)
+}
+
+func isRegistered[I any](name string) bool {
+	return slices.ContainsFunc(codec.Classes[I](), func(c codec.Class) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
 }
 
 // Config is an output's part of Keras's compile_config. What the output lacks is null.
@@ -69,17 +82,16 @@ func (out Output) Config(e *codec.Encoder) (config Config, err error) {
 	return config, err
 }
 
-// encode writes a name as itself if Keras knows it, and anything else as an object.
-func encode[I any](e *codec.Encoder, given I) (codec.Value, error) {
-	name, ok := any(given).(Named)
-	if !ok {
-		return e.Object(given)
+// encode writes a name as itself, and anything else as an object.
+func encode(e *codec.Encoder, given any) (codec.Value, error) {
+	switch name := given.(type) {
+	case Named:
+		return codec.Str(string(name)), nil
+	case lossFunction:
+		return codec.MapOf(codec.F("module", codec.Str("builtins")), codec.F("class_name", codec.Str("function")),
+			codec.F("config", codec.Str(string(name))), codec.F("registered_name", codec.Str("function"))), nil
 	}
-	object, err := lookup[I](nil, codec.Str(string(name)))
-	if err != nil || name.family() != "" || isBuiltIn(object) {
-		return codec.Str(string(name)), err
-	}
-	return encodeAs(e, object, name)
+	return e.Object(given)
 }
 
 // encodeMetric is encode, but for "crossentropy", which Keras knows only as a loss. The class that it
@@ -102,11 +114,6 @@ func (out Output) encodeMetric(e *codec.Encoder, metric engine.Metric) (codec.Va
 	if err != nil {
 		return codec.Value{}, err
 	}
-	return encodeAs(e, object, name)
-}
-
-// encodeAs writes an object with a name, if it has a field for one.
-func encodeAs(e *codec.Encoder, object any, name Named) (codec.Value, error) {
 	codec.CopyFields(object, &struct{ Name string }{string(name)})
 	return e.Object(object)
 }

@@ -91,7 +91,10 @@ func SnakeCase(class string) string {
 
 // nameOf returns the name of a loss or a metric: its own, its class's default, or one made from its type.
 func nameOf(object any) string {
-	if name, ok := object.(Named); ok {
+	switch name := object.(type) {
+	case Named:
+		return string(name)
+	case lossFunction:
 		return string(name)
 	}
 	if name, _ := codec.FieldOf[string](object, "Name"); name != "" {
