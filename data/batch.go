@@ -14,9 +14,9 @@ import (
 // but those of embedded structs count. Elements of any other type become the one column "x".
 //
 // A value is a number, a bool, a string, an *engine.Array, or arrays and slices of numbers, bools
-// or strings, nested to any depth. Floats become float32, and a nil pointer to a float is NaN.
-// uint8 stays uint8, and other integers become int32 if their type fits, else int64. Within a
-// batch, all values of a column must have the same shape.
+// or strings, nested to any depth. Floats become float32, a nil pointer to a float is NaN,
+// and one to a string is "". uint8 stays uint8, and other integers become int32 if their type fits,
+// else int64. Within a batch, all values of a column must have the same shape.
 func (d Dataset[T]) Batch(n int) Dataset[Batch] {
 	if err := d.check("Batch", "a size", n, 1); err != nil {
 		return failed[Batch](err)
@@ -29,6 +29,11 @@ func (d Dataset[T]) Batch(n int) Dataset[Batch] {
 				return err
 			}
 			return gatherBatches(ctx, d.index.table, o, pass, n, yield)
+		}}
+	}
+	if d.packed != nil {
+		return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+			return unpackBatches(ctx, *d.packed, d.schema, pass, n, yield)
 		}}
 	}
 	newBinder, err := binderFor[T]()

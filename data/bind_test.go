@@ -96,7 +96,7 @@ func TestBatchOfOtherElements(t *testing.T) {
 		"no columns":               batched(Example{}),
 		"slices of length 1 and 2": batched([][]int{{1}, {2, 3}}),
 		"too large for int64":      batched(uint64(math.MaxUint64)),
-		"only a float can be":      batched(tagged{}),
+		"only a float or a":        batched(tagged{}),
 		"that holds it is nil":     batched[*tagged](nil),
 		"the array is nil":         batched[*engine.Array](nil),
 		"not from data.endless":    batched(endless{}),

@@ -16,6 +16,10 @@ type Dataset[T any] struct {
 	read reader[T]
 	// index is set where elements can be fetched in any order; read is then derived from it.
 	index *index[T]
+	// schema is set where the columns are known without reading.
+	schema []ColumnType
+	// packed is set where the same elements can be read as packed rows, which Batch then does.
+	packed *Dataset[packedRow]
 }
 
 // A reader hands the elements of one pass to yield, from pass.Skip on, until yield returns false.
@@ -148,6 +152,10 @@ func (d Dataset[T]) span(stage string, argument, start, count int) Dataset[T] {
 	if err := d.check(stage, "a count", argument, 0); err != nil {
 		return failed[T](err)
 	}
+	return d.rearranged(d.spanned(start, count), func(p Dataset[packedRow]) Dataset[packedRow] { return p.spanned(start, count) })
+}
+
+func (d Dataset[T]) spanned(start, count int) Dataset[T] {
 	t := d.byPosition(func(n int) int { return min(max(n-start, 0), count) })
 	if d.index != nil {
 		return d.reindexed(t, func(o order, _ Pass) order { return o.span(start, count) })

@@ -114,10 +114,14 @@ func copyRun[E prim.Element](e *encoder, run reflect.Value) bool {
 // store writes one number, bool or string.
 func store(array *prim.Array, at int, value reflect.Value) error {
 	if value.Kind() == reflect.Pointer && value.IsNil() {
-		if array.DType() != prim.Float32 {
-			return fmt.Errorf("the %v is nil, and only a float can be missing", value.Type())
+		switch array.DType() {
+		case prim.Float32:
+			array.Floats()[at] = float32(math.NaN())
+		case prim.String:
+			prim.Values[string](array)[at] = ""
+		default:
+			return fmt.Errorf("the %v is nil, and only a float or a string can be missing", value.Type())
 		}
-		array.Floats()[at] = float32(math.NaN())
 		return nil
 	}
 	switch value = reflect.Indirect(value); array.DType() {

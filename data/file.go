@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
@@ -15,7 +14,7 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// FileOptions are the options of the sources that read arrays from files.
+// FileOptions are the options of [ListFiles] and of the sources that read arrays from files.
 type FileOptions struct {
 	// FS is where paths are looked up, such as an embed.FS. Nil means the operating system's files.
 	FS fs.FS
@@ -83,19 +82,11 @@ func readFile[T any](fsys fs.FS, path string, parse func(r io.Reader, size int64
 		return result, errors.New("data: the path of a file is empty")
 	}
 	defer func() {
-		if inner, ok := errors.AsType[*fs.PathError](err); ok {
-			err = inner.Err
-		}
 		if err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
+			err = inFile(path, err)
 		}
 	}()
-	var file fs.File
-	if fsys == nil {
-		file, err = os.Open(path)
-	} else {
-		file, err = fsys.Open(path)
-	}
+	file, err := orHost(fsys).Open(path)
 	if err != nil {
 		return result, err
 	}

@@ -15,6 +15,10 @@ func (d Dataset[T]) Shuffle(buffer int) Dataset[T] {
 	if err := d.check("Shuffle", "a buffer", buffer, 1); err != nil {
 		return failed[T](err)
 	}
+	return d.rearranged(d.shuffled(buffer), func(p Dataset[packedRow]) Dataset[packedRow] { return p.shuffled(buffer) })
+}
+
+func (d Dataset[T]) shuffled(buffer int) Dataset[T] {
 	t := d.traits
 	t.shuffles++
 	t.reordered = true

@@ -56,7 +56,7 @@ func Split[T any](d Dataset[T], fraction float64, options SplitOptions[T]) (trai
 		return failed[T](err), failed[T](err)
 	}
 	if d.resampled {
-		d = d.pinned(options.Seed)
+		d = d.rearranged(d.pinned(options.Seed), func(p Dataset[packedRow]) Dataset[packedRow] { return p.pinned(options.Seed) })
 	}
 	s := &split[T]{source: d, fraction: fraction, options: options, lock: make(chan struct{}, 1)}
 	return s.part(false, trainLength), s.part(true, heldLength)
@@ -100,11 +100,18 @@ type split[T any] struct {
 }
 
 func (s *split[T]) part(heldOut bool, length int) Dataset[T] {
-	t := s.source.traits
+	return s.source.rearranged(s.source.part(s.assignment, heldOut, length), func(p Dataset[packedRow]) Dataset[packedRow] {
+		return p.part(s.assignment, heldOut, length)
+	})
+}
+
+// part returns the elements that an assignment holds out, or the others.
+func (d Dataset[T]) part(assignment func(context.Context) ([]bool, error), heldOut bool, length int) Dataset[T] {
+	t := d.traits
 	t.length = length
-	if s.source.index == nil {
+	if d.index == nil {
 		return Dataset[T]{traits: t, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-			held, err := s.assignment(ctx)
+			held, err := assignment(ctx)
 			if err != nil {
 				return err
 			}
@@ -112,7 +119,7 @@ func (s *split[T]) part(heldOut bool, length int) Dataset[T] {
 				// Elements of the other part would take turns at the buffers that are still in use.
 				pass = pass.owned()
 			}
-			return s.source.each(ctx, pass, func(id int, element T) (bool, error) {
+			return d.each(ctx, pass, func(id int, element T) (bool, error) {
 				if id >= len(held) {
 					return false, fmt.Errorf("data: the dataset has grown since Split counted its %d elements", len(held))
 				}
@@ -120,13 +127,13 @@ func (s *split[T]) part(heldOut bool, length int) Dataset[T] {
 			})
 		})}
 	}
-	x := *s.source.index
+	x := *d.index
 	x.order = func(ctx context.Context, pass Pass) (order, error) {
-		held, err := s.assignment(ctx)
+		held, err := assignment(ctx)
 		if err != nil {
 			return order{}, err
 		}
-		o, err := s.source.index.order(ctx, pass)
+		o, err := d.index.order(ctx, pass)
 		return listed(slices.DeleteFunc(o.list(), func(id int) bool { return held[id] != heldOut })), err
 	}
 	return indexed(t, x)
