@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -15,8 +16,10 @@ import (
 
 // classes is a target column that sorts rows into classes.
 type classes struct {
-	column string
-	ofRow  []int
+	column, output string
+	// width is the number of scores that the output has for a row.
+	width int
+	ofRow []int
 }
 
 // findClasses returns the first target of the model that is classes, or nil.
@@ -32,6 +35,7 @@ func findClasses(ctx context.Context, all rows, model *keras.Model) *classes {
 		}
 		for _, column := range columns {
 			if found := readClasses(ctx, all, column, outputs[i]); found != nil {
+				found.output = name
 				return found
 			}
 		}
@@ -40,23 +44,52 @@ func findClasses(ctx context.Context, all rows, model *keras.Model) *classes {
 }
 
 func readClasses(ctx context.Context, all rows, column string, output keras.Tensor) *classes {
-	width := 1
+	found := &classes{column: column, width: 1}
 	if output.Rank() > 1 {
-		width = output.Dim(-1)
+		found.width = output.Dim(-1)
 	}
-	found := &classes{column: column}
-	for row, err := range all.Read(ctx, data.Pass{Borrow: true}) {
+	for batch, err := range all.Batch(1024).Read(ctx, data.Pass{Borrow: true}) {
 		// Whoever reads the rows to train meets an error again, and reports it.
-		if err != nil || row.Get(column) == nil || len(row.Get(column).Shape()) > 1 {
+		if err != nil || batch.Get(column) == nil || len(batch.Get(column).Shape()) > 2 {
 			return nil
 		}
-		class, ok := classOf(numbers(row.Get(column)), width)
-		if !ok {
+		targets := numbers(batch.Get(column))
+		if len(targets) == 0 {
 			return nil
 		}
-		found.ofRow = append(found.ofRow, class)
+		for target := range slices.Chunk(targets, len(targets)/batch.Rows()) {
+			class, ok := classOf(target, found.width)
+			if !ok {
+				return nil
+			}
+			found.ofRow = append(found.ofRow, class)
+		}
 	}
 	return found
+}
+
+// checkLabels refuses a label that the model has no score for, which training would meet only at its
+// batch. Whether that is a fault depends on the loss, so the model is asked to evaluate the row.
+func (d *document) checkLabels(ctx context.Context, j *job, key string, all rows) {
+	keepsState := j.model.Inputs()[0].Dim(0) > 0
+	if _, known := all.Len(); all.IsZero() || !known || keepsState {
+		return
+	}
+	found := findClasses(ctx, all, j.model)
+	if found == nil || len(found.ofRow) == 0 || found.width < 2 {
+		return
+	}
+	for _, class := range []int{slices.Max(found.ofRow), slices.Min(found.ofRow)} {
+		if class >= 0 && class < found.width {
+			continue
+		}
+		row := all.Skip(slices.Index(found.ofRow, class)).Take(1).Batch(1)
+		if _, err := j.model.Evaluate(ctx, row, keras.EvaluateOptions{Strategy: j.fit.Strategy, Progress: io.Discard}); err != nil {
+			d.problemf(d.pos("data", key), "data.%s: column %q has the label %d, but the output %q has %d scores, for the classes 0 to %d",
+				key, found.column, class, found.output, found.width, found.width-1)
+			return
+		}
+	}
 }
 
 // classOf reads a target as 0 or 1, as the index of one of width scores, or as one-hot.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -39,8 +40,12 @@ func read(path string, options Options) (*document, error) {
 		d.report(override(&d.root, assignment))
 	}
 	var top sections
-	d.misspelled = !d.report(d.decoder.Decode(d.root, &top))
+	d.report(d.decoder.Decode(d.root, &top))
 	d.seed = top.Seed
+	known := codec.ArgumentsOf(reflect.TypeFor[sections]())
+	d.misspelled = slices.ContainsFunc(d.root.Fields, func(f codec.Field) bool {
+		return !slices.ContainsFunc(known, func(a codec.Argument) bool { return a.Key == f.Key })
+	})
 	return d, nil
 }
 
@@ -128,7 +133,12 @@ func (d *document) err() error {
 		return 0
 	}
 	slices.SortStableFunc(d.problems, func(a, b error) int { return cmp.Compare(line(a), line(b)) })
-	d.problems = slices.CompactFunc(d.problems, func(a, b error) bool { return a.Error() == b.Error() })
+	said := map[string]bool{}
+	d.problems = slices.DeleteFunc(d.problems, func(problem error) bool {
+		repeated := said[problem.Error()]
+		said[problem.Error()] = true
+		return repeated
+	})
 	return errors.Join(d.problems...)
 }
 

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -102,18 +103,27 @@ func (s fitSection) batches(train, validation rows) (trainBatches, validationBat
 	return trainBatches, validationBatches
 }
 
-// locateFitError reports what Model.Check found at the section that it comes from.
-func (d *document) locateFitError(err error) {
+// checkFit holds the data against the compiled model.
+func (d *document) checkFit(ctx context.Context, j *job, train, validation rows) {
+	validationKey := "train" // where rows that are held out come from
+	if d.has("data", "validation") {
+		validationKey = "validation"
+	}
+	err := j.model.Check(ctx, j.batches, j.fit)
 	for _, problem := range split(err) {
 		bad, inData := errors.AsType[*keras.DataError](problem)
 		switch {
-		case inData && bad.Validation && d.has("data", "validation"):
-			d.reportAt(d.pos("data", "validation"), "data.validation: ", bad.Err)
-		case inData:
-			d.reportAt(d.pos("data", "train"), "data.train: ", bad.Err)
-		default:
+		case !inData:
 			d.reportAt(d.pos("compile"), "", problem)
+		case bad.Validation:
+			d.reportAt(d.pos("data", validationKey), "data."+validationKey+": ", bad.Err)
+		default:
+			d.reportAt(d.pos("data", "train"), "data.train: ", bad.Err)
 		}
+	}
+	if err == nil {
+		d.checkLabels(ctx, j, "train", train)
+		d.checkLabels(ctx, j, validationKey, validation)
 	}
 }
 

@@ -21,7 +21,7 @@ type modelSection struct {
 }
 
 type inputSection struct {
-	Shape     []int       `unknown:"true"`
+	Shape     []int       `unknown:"true" min:"1"`
 	DType     keras.DType `keras:"dtype"`
 	BatchSize int         `min:"0"`
 }
@@ -45,11 +45,11 @@ func (d *document) compiledModel() (model *keras.Model, ok bool) {
 	if !d.has("compile") {
 		return model, model != nil
 	}
-	options, ok := decode[keras.CompileOptions](d, "compile", d.root.At("compile"))
-	if !ok || model == nil {
+	options, err := codec.DecodeAs[keras.CompileOptions](&d.decoder, d.root.At("compile"))
+	if !d.report(err) || model == nil {
 		return model, false
 	}
-	err := model.Compile(options)
+	err = model.Compile(options)
 	// Compile puts one prefix before all its problems, of which some know their line.
 	d.reportAt(d.pos("compile"), "compile: ", cmp.Or(errors.Unwrap(err), err))
 	return model, err == nil
@@ -154,7 +154,9 @@ func (d *document) inputs(v codec.Value) keras.Tensors {
 	var inputs keras.Tensors
 	for _, f := range v.Fields {
 		input := broken
-		if s, ok := decode[inputSection](d, "inputs."+f.Key, f.Value); ok && s.Shape == nil {
+		if f.Value.Kind != codec.Map {
+			d.problemf(f.Pos, "inputs.%s must be a map, as in {shape: [28, 28, 1]}", f.Key)
+		} else if s, ok := decode[inputSection](d, "inputs."+f.Key, f.Value); ok && s.Shape == nil {
 			d.problemf(f.Pos, "inputs.%s needs a shape: that of one row, such as [28, 28, 1], or [] for a single value", f.Key)
 		} else if ok {
 			input = keras.InputWith(keras.InputOptions{Name: f.Key, Shape: s.Shape, DType: s.DType, BatchSize: s.BatchSize})

@@ -1,12 +1,14 @@
 package run
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
@@ -23,13 +25,39 @@ func parse(path string) (codec.Value, error) {
 	root, err := codec.ParseYAML(path, text)
 	switch {
 	case err != nil:
-		return root, err
+		return root, explainSyntax(path, text, err)
 	case root.Kind == codec.Null:
 		return root, fmt.Errorf("%s: the file is empty; a run file has the sections model, compile, data and fit", path)
 	case root.Kind != codec.Map:
 		return root, fmt.Errorf("%s: this is not a run file, which has the sections model, compile, data and fit", path)
 	}
 	return root, nil
+}
+
+// slips are what editors, browsers and chats leave in YAML, and its parser reports without naming.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "this is a Markdown fence; remove it, and the one at the end"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#"{}\[\]]`), "this line is indented with a tab; YAML needs spaces"},
+	{regexp.MustCompile(`(?m)^(?: *|[^#\n]*[:-])\x{a0}`), "this line has a no-break space; YAML needs plain spaces"},
+}
+
+// explainSyntax returns a clearer error than the parser's, where it knows one.
+func explainSyntax(path string, text []byte, err error) error {
+	if isUTF16 := bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")); isUTF16 {
+		return err
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return fmt.Errorf("%s: this is not a run file, which is text in UTF-8", path)
+	}
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return codec.Errorf(codec.Pos{File: path, Line: 1 + bytes.Count(text[:at[0]], []byte("\n"))}, "invalid YAML: %s", slip.cause)
+		}
+	}
+	return err
 }
 
 func readText(path string) ([]byte, error) {

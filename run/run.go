@@ -117,8 +117,12 @@ func prepare(ctx context.Context, path string, options Options) (*job, error) {
 
 	train, validation := d.rows(ctx, model, fit)
 	j.batches, j.fit.Validation = fit.batches(train, validation)
+	if validation.IsZero() {
+		// If these were given, a problem already says why there are no rows for them.
+		j.fit.ValidationSteps, j.fit.ValidationFreq = 0, 0
+	}
 	if compiled && !train.IsZero() {
-		d.locateFitError(model.Check(ctx, j.batches, j.fit))
+		d.checkFit(ctx, j, train, validation)
 	}
 	if err := d.errOr(ctx); err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func explainFlagError(c *cobra.Command, err error) error {
 // takes requires the arguments that a command's Use line names.
 func takes(c *cobra.Command, args []string) error {
 	if want := strings.Fields(c.Use)[1:]; len(args) != len(want) {
-		return misusef("%s takes %d argument(s), but got %d; usage: %s", c.Name(), len(want), len(args), c.UseLine())
+		return misusef("wrong number of arguments, %d; usage: %s", len(args), c.UseLine())
 	}
 	return nil
 }

@@ -1,0 +1,75 @@
+// Fashion_mnist trains a convolutional network to tell ten kinds of clothes apart, and saves it as
+// fashion_mnist.keras. It is configs/fashion_mnist.yaml in Go.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+
+	"github.com/argali-ml/argali/data/datasets"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/keras/losses"
+	"github.com/argali-ml/argali/keras/metrics"
+	"github.com/argali-ml/argali/layers"
+	"github.com/argali-ml/argali/optimizers"
+	"github.com/argali-ml/argali/optimizers/schedules"
+)
+
+const epochs, batchSize = 10, 128
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+
+	train, test, err := datasets.FashionMNIST(ctx, datasets.Options{})
+	if err != nil {
+		return err
+	}
+	batches := train.Shuffle(60_000).Batch(batchSize)
+	steps, _ := batches.Len()
+	model, err := newModel(epochs * steps)
+	if err != nil {
+		return err
+	}
+	history, err := model.Fit(ctx, batches, keras.FitOptions{Epochs: epochs, Validation: test.Batch(batchSize)})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Test accuracy: %.2f%%\n", 100*history.Metrics["val_accuracy"][epochs-1])
+	return model.Save("fashion_mnist.keras")
+}
+
+// newModel returns a compiled model whose learning rate falls to zero in the given steps.
+func newModel(steps int) (*keras.Model, error) {
+	model, err := keras.NewSequential(keras.Input("image", 28, 28, 1),
+		&layers.Rescaling{Scale: 1.0 / 255},
+		&layers.Conv2D{Filters: 32, KernelSize: []int{3}, Padding: "same", Activation: "relu"},
+		&layers.MaxPooling2D{},
+		&layers.BatchNormalization{},
+		&layers.Conv2D{Filters: 64, KernelSize: []int{3}, Padding: "same", Activation: "relu"},
+		&layers.MaxPooling2D{},
+		&layers.BatchNormalization{},
+		&layers.Flatten{},
+		&layers.Dropout{Rate: 0.3},
+		&layers.Dense{Units: 128, Activation: "relu"},
+		&layers.Dropout{Rate: 0.3},
+		&layers.Dense{Name: "garment", Units: 10, Activation: "softmax"})
+	if err != nil {
+		return nil, err
+	}
+	model.SetSeed(7)
+	return model, model.Compile(keras.CompileOptions{
+		Optimizer: &optimizers.Adam{Schedule: &schedules.CosineDecay{InitialLearningRate: 2e-3, DecaySteps: float64(steps)}},
+		Loss:      &losses.SparseCategoricalCrossentropy{},
+		Metrics:   []keras.Metric{&metrics.SparseCategoricalAccuracy{Name: "accuracy"}},
+	})
+}

@@ -1,0 +1,214 @@
+package cli_test
+
+import (
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/data/datasets"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/ops"
+	"github.com/argali-ml/argali/run/cli"
+)
+
+const runFile = `model:
+  inputs: {image: {shape: [8, 8, 1]}}
+  layers: [Flatten, {Dense: {name: digit, units: 10, activation: softmax}}]
+compile: {optimizer: adam, loss: sparse_categorical_crossentropy, metrics: [accuracy]}
+data: {train: {dataset: digits}, validation: {npz: rows.npz}}
+output: out
+`
+
+const rowCount = 50
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func argali(ctx context.Context, line string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	status = cli.Run(ctx, strings.Fields(line), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+// succeed returns what a command prints on standard output.
+func succeed(t *testing.T, line string) string {
+	t.Helper()
+	status, stdout, stderr := argali(t.Context(), line)
+	if status != 0 {
+		t.Fatalf("%s: status %d: %s", line, status, stderr)
+	}
+	return stdout
+}
+
+// trained moves into a new folder with run.yaml, rows.npz and the output of two epochs, and returns the rows.
+func trained(t *testing.T) data.Batch {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	rows := must(data.Collect(t.Context(), datasets.Digits().Take(rowCount).Batch(rowCount)))
+	check(t, data.WriteNPZ("rows.npz", rows.Columns...))
+	check(t, os.WriteFile("run.yaml", []byte(runFile), 0o666))
+	status, stdout, stderr := argali(t.Context(), "train run.yaml --set fit.epochs=9 --set fit.epochs=2")
+	if status != 0 || !strings.Contains(stdout, filepath.Join("out", "model.keras")) || strings.Count(stderr, "val_accuracy") != 2 {
+		t.Fatalf("status %d, stdout %q, stderr %q", status, stdout, stderr)
+	}
+	return rows
+}
+
+func TestEvaluateAndPredictAgreeWithTraining(t *testing.T) {
+	labels := must(keras.Values[int32](trained(t).Get("y")))
+	var history map[string][]float64
+	check(t, json.Unmarshal(must(os.ReadFile("out/history.json")), &history))
+	for _, rows := range []string{"rows.npz", "run.yaml"} {
+		var logs map[string]float64
+		check(t, json.Unmarshal([]byte(succeed(t, "evaluate out/model.keras "+rows+" --json --device cpu:0")), &logs))
+		if len(logs) != 2 || logs["loss"] != history["val_loss"][1] || logs["accuracy"] != history["val_accuracy"][1] {
+			t.Errorf("%s gives %v, but the history is %v", rows, logs, history)
+		}
+	}
+	if text := succeed(t, "evaluate out/model.keras rows.npz"); !strings.HasPrefix(text, "accuracy: 0.") || !strings.Contains(text, "\nloss: ") {
+		t.Errorf("evaluate prints %q", text)
+	}
+
+	succeed(t, "predict out/model.keras rows.npz --batch-size 7 --out new/scores.npz")
+	saved := must(data.Collect(t.Context(), data.NPZ("new/scores.npz", data.FileOptions{}).Batch(rowCount)))
+	scores := must(keras.Values[float32](saved.Get("digit")))
+	right := 0
+	for i, label := range labels {
+		if row := scores[i*10 : i*10+10]; row[label] == slices.Max(row) {
+			right++
+		}
+	}
+	if want := history["val_accuracy"][1]; float32(right)/rowCount != float32(want) {
+		t.Errorf("%d of %d predictions are right, but the accuracy is %v", right, rowCount, want)
+	}
+
+	printed := succeed(t, "predict out/model.keras rows.npz --batch-size 7")
+	if succeed(t, "predict out/model.keras rows.npz --batch-size 7 --out scores.CSV") != "" || string(must(os.ReadFile("scores.CSV"))) != printed {
+		t.Error("the file differs from standard output")
+	}
+	table := must(csv.NewReader(strings.NewReader(printed)).ReadAll())
+	sameNumber := func(cell string, score float32) bool { return float32(must(strconv.ParseFloat(cell, 32))) == score }
+	if table[0][9] != "digit_9" || !slices.EqualFunc(slices.Concat(table[1:]...), scores, sameNumber) {
+		t.Errorf("the table differs from the .npz file: %v", table[:2])
+	}
+}
+
+func TestCommandsThatOnlyReport(t *testing.T) {
+	trained(t)
+	for line, want := range map[string]string{
+		"summary out/model.keras": "Total params: 650",
+		"summary run.yaml --set model.layers[1].Dense.units=2 --set data.train={}": "Total params: 130",
+		"check run.yaml": "run.yaml: ready to train",
+		"version":        "argali ",
+		"--version":      "argali ",
+		"":               "Available Commands",
+	} {
+		if got := succeed(t, line); !strings.Contains(got, want) {
+			t.Errorf("%s prints %q, without %q", line, got, want)
+		}
+	}
+}
+
+// Scale is a program's own layer.
+type Scale struct {
+	keras.Base
+	Factor float64
+}
+
+func (s *Scale) Call(_ *keras.Call, x keras.Tensor) keras.Tensor { return ops.Multiply(x, s.Factor) }
+
+func TestARegisteredLayerTrainsSavesAndPredicts(t *testing.T) {
+	check(t, keras.Register(&Scale{}))
+	trained(t)
+	check(t, os.WriteFile("run.yaml", []byte(strings.Replace(runFile, "Flatten", "Flatten, {Scale: {factor: 0}}, ReLU", 1)), 0o666))
+	succeed(t, "train run.yaml")
+	// With every input scaled to 0, all rows get the same scores.
+	if lines := strings.Fields(succeed(t, "predict out/model.keras rows.npz")); len(lines) != rowCount+1 || len(slices.Compact(lines)) != 2 {
+		t.Errorf("predict prints %q", lines)
+	}
+}
+
+// snapshot returns the files below the working directory, with their contents.
+func snapshot(t *testing.T) (files []string) {
+	t.Helper()
+	check(t, filepath.WalkDir(".", func(path string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files = append(files, path, string(must(os.ReadFile(path))))
+		}
+		return err
+	}))
+	return files
+}
+
+func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
+	rows := trained(t)
+	succeed(t, "predict out/model.keras rows.npz --out scores.npz")
+	for from, to := range map[string]string{"out/model.keras": "cut.keras", "rows.npz": "cut.npz"} {
+		whole := must(os.ReadFile(from))
+		check(t, os.WriteFile(to, whole[:len(whole)-40], 0o666))
+	}
+	check(t, data.WriteNPZ("flat.npz", data.Column{Name: "x", Values: must(rows.Get("x").Reshape(rowCount, 64))}))
+	before := snapshot(t)
+
+	for _, c := range []struct {
+		line   string
+		status int
+		want   string
+	}{
+		{"trian run.yaml --set a=1", 2, `unknown command "trian"; did you mean "train"?`},
+		{"train", 2, "usage: argali train RUN.yaml"},
+		{"evaluate out/model.keras rows.npz --batchsize 3", 2, `did you mean "--batch-size"?`},
+		{"evaluate out/model.keras rows.npz --batch-size many", 2, `"many"`},
+		{"evaluate out/model.keras rows.npz --batch-size 0", 2, "at least 1"},
+		{"evaluate out/model.keras rows.npz --device tpu:0", 2, `"tpu:0"`},
+		{"predict out/model.keras rows.npz --out scores.txt", 2, ".npz or .csv"},
+		{"predict out/model.keras rows.npz --out ./rows.npz", 2, "would replace rows.npz"},
+		{"summary out/model.keras --set a=1", 2, "--set is for run files"},
+		{"train absent.yaml", 1, "absent.yaml"},
+		{"train out/model.keras", 1, "not a run file"},
+		{"train run.yaml --set fit.epoch=1", 1, `did you mean "epochs"?`},
+		{"summary cut.keras", 1, "cut.keras"},
+		{"evaluate absent.keras rows.npz", 1, "absent.keras"},
+		{"evaluate flat.npz rows.npz", 1, "flat.npz"},
+		{"evaluate out/model.keras rows.csv", 1, "rows.csv"},
+		{"predict cut.keras rows.npz --out scores.npz", 1, "cut.keras"},
+		{"predict out/model.keras cut.npz --out scores.npz", 1, "cut.npz"},
+		{"predict out/model.keras out/model.keras --out scores.npz", 1, "model.keras"},
+		{"predict out/model.keras flat.npz --out scores.npz", 1, `flat.npz: input "image" needs shape (None, 8, 8, 1)`},
+		{"predict out/model.keras rows.npz --out run.yaml/scores.npz", 1, "run.yaml is a file"},
+	} {
+		status, stdout, stderr := argali(t.Context(), c.line)
+		if status != c.status || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, c.want) {
+			t.Errorf("%s: status %d, stdout %q, stderr %q; want status %d and %q", c.line, status, stdout, stderr, c.status, c.want)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, line := range []string{"train run.yaml", "evaluate out/model.keras rows.npz", "predict out/model.keras rows.npz --out scores.npz"} {
+		if status, _, stderr := argali(ctx, line); status != 130 || !strings.Contains(stderr, "interrupted") {
+			t.Errorf("%s, cancelled: status %d, stderr %q", line, status, stderr)
+		}
+	}
+	if !slices.Equal(snapshot(t), before) {
+		t.Error("a file changed")
+	}
+}
