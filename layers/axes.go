@@ -40,9 +40,10 @@ func axesExcept(rank int, except ...int) (axes []int) {
 func axesKept(axes []int) []int { return append(slices.Clip(axes), ops.KeepDims) }
 
 // maskOfElements returns the mask of x, which must have one, with axes added so that it broadcasts to x.
-func maskOfElements(x engine.Tensor) engine.Tensor {
-	mask := x.Mask()
-	for range x.Rank() - mask.Rank() {
+func maskOfElements(x engine.Tensor) engine.Tensor { return maskOfRank(x.Mask(), x.Rank()) }
+
+func maskOfRank(mask engine.Tensor, rank int) engine.Tensor {
+	for range rank - mask.Rank() {
 		mask = ops.ExpandDims(mask, -1)
 	}
 	return mask

@@ -113,7 +113,7 @@ func mergeExtreme(c *engine.Call, pick func(a, b engine.Tensor) engine.Tensor) e
 // mergeInputs gives a layer's inputs one rank, combines them, and gives the result its mask.
 func mergeInputs(c *engine.Call, combine func(inputs engine.Tensors) engine.Tensor) engine.Tensor {
 	inputs := c.Inputs()
-	rank := slices.MaxFunc(inputs, func(a, b engine.Tensor) int { return a.Rank() - b.Rank() }).Rank()
+	rank := mergeRank(inputs)
 	for i, x := range inputs {
 		mask := x.Mask()
 		for x.Err() == nil && x.Rank() < rank {
@@ -137,11 +137,16 @@ func mergeMasks(inputs engine.Tensors) engine.Tensor {
 		if masks[i] = x.Mask(); masks[i].IsZero() {
 			return engine.Tensor{}
 		}
-		if masks[i].Rank() != masks[0].Rank() {
-			return engine.Errorf("cannot join the masks %v and %v", masks[0], masks[i])
-		}
+	}
+	rank := mergeRank(masks)
+	for i, mask := range masks {
+		masks[i] = maskOfRank(mask, rank)
 	}
 	return mergeFold(masks, ops.LogicalOr)
+}
+
+func mergeRank(tensors engine.Tensors) int {
+	return slices.MaxFunc(tensors, func(a, b engine.Tensor) int { return a.Rank() - b.Rank() }).Rank()
 }
 
 func mergeSum(inputs engine.Tensors) engine.Tensor { return mergeFold(inputs, ops.Add) }

@@ -28,11 +28,9 @@ type SpectralNormalization struct {
 
 func (l *SpectralNormalization) Build(b *engine.Build) error {
 	b.AddLayer("layer", l.Layer)
-	// The inner layer has weights only once it has been applied, here in a trace that is thrown away.
 	door := engine.Internals(wiring.Key{})
-	trial := door.NewCall(false)
-	if y := trial.Apply(l.Layer, door.Tensor(door.Trace(trial).Placeholder("input", door.Type(b.Input())))); y.Err() != nil {
-		return y.Err()
+	if err := door.Build(l.Layer, b.Input()); err != nil {
+		return err
 	}
 	for _, v := range door.OwnVariables(l.Layer) {
 		if v.Name() == "kernel" || v.Name() == "embeddings" {
