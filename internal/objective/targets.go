@@ -161,6 +161,9 @@ func (l Labels) Spare(values engine.Tensor) engine.Tensor {
 
 // SoftmaxLogits returns what predictions are the softmax of along an axis, or the zero Tensor.
 func SoftmaxLogits(predictions engine.Tensor, axis int) engine.Tensor {
+	if CheckAxis(predictions, axis) != nil {
+		return engine.Tensor{}
+	}
 	return logitsOf(predictions, prim.Softmax{}, (axis+predictions.Rank())%predictions.Rank())
 }
 

@@ -50,7 +50,7 @@ type CategoricalAccuracy struct {
 // Measure implements [engine.Metric].
 func (*CategoricalAccuracy) Measure(o *engine.Outcome) engine.Tensor {
 	y := objective.OneHot(o, -1, "sparse_categorical_accuracy")
-	return ops.Equal(ops.Argmax(y, -1), ops.Argmax(o.Predictions, -1))
+	return ops.Equal(ops.Argmax(y, -1), favourite(o.Predictions))
 }
 
 // SparseCategoricalAccuracy is how often the highest prediction is that of the label's class.
@@ -66,7 +66,16 @@ func (*SparseCategoricalAccuracy) Measure(o *engine.Outcome) engine.Tensor {
 	if err != nil {
 		return engine.Errorf("%w", err)
 	}
-	return labels.Spare(ops.Equal(labels.Classes, ops.Argmax(o.Predictions, -1)))
+	return labels.Spare(ops.Equal(labels.Classes, favourite(o.Predictions)))
+}
+
+// favourite returns the class with the highest prediction. A softmax keeps the order, and a training step
+// has no other use for it, so it is passed by.
+func favourite(predictions engine.Tensor) engine.Tensor {
+	if logits := objective.SoftmaxLogits(predictions, -1); !logits.IsZero() {
+		predictions = logits
+	}
+	return ops.Argmax(predictions, -1)
 }
 
 // TopKCategoricalAccuracy is how often fewer than K classes score higher than that of the one-hot target.
