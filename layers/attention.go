@@ -100,7 +100,7 @@ func timesWeight(c *engine.Call, x engine.Tensor, weight *engine.Variable) engin
 }
 
 func attendByScores(c *engine.Call, rate float64, seed *int64, score func(query, key engine.Tensor) engine.Tensor) engine.Tensor {
-	query, value, key, err := attentionOperands(c.Inputs(), c.Named)
+	query, value, key, err := attentionOperands(c.Inputs(), nil, nil)
 	if err != nil {
 		return engine.Errorf("%w", err)
 	}
@@ -126,9 +126,8 @@ func attendByScores(c *engine.Call, rate float64, seed *int64, score func(query,
 	return withScores(c, output.WithMask(query.Mask()), weights)
 }
 
-// attentionOperands sorts the inputs of an attention layer, of which all but the query may be named.
-func attentionOperands(inputs engine.Tensors, named func(string) engine.Tensors) (query, value, key engine.Tensor, err error) {
-	values, keys := named("value"), named("key")
+// attentionOperands sorts the inputs of an attention layer, and the values and keys that it got by name.
+func attentionOperands(inputs, values, keys engine.Tensors) (query, value, key engine.Tensor, err error) {
 	all := slices.Concat(inputs, values, keys)
 	if len(all)-len(keys) < 2 || len(all) > 3 || len(values) > 1 || len(values) == 1 && len(inputs) > 1 {
 		return query, value, key, fmt.Errorf("takes a query, a value and perhaps a key, once each, but got %v", all)

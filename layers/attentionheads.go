@@ -95,7 +95,7 @@ func (h *attentionHeads) divideAxes(query engine.Tensor) error {
 }
 
 func (h *attentionHeads) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
-	query, value, key, err := attentionOperands(c.Inputs(), c.Named)
+	query, value, key, err := attentionOperands(c.Inputs(), c.Named("value"), c.Named("key"))
 	if err != nil {
 		return engine.Errorf("%w", err)
 	}

@@ -68,7 +68,7 @@ func prepareCell(c *engine.Call, cell Cell, x engine.Tensor) cellStep {
 	}}
 }
 
-// cellStates returns the states that a built-in cell was called with: by name, or after its input.
+// cellStates returns the states that a built-in cell was called with: after its input, or by name.
 func cellStates(c *engine.Call, cell Cell, x engine.Tensor) (engine.Tensors, error) {
 	states := slices.Concat(c.Inputs()[1:], c.Named("states"))
 	return states, checkStates("states", states, cell.InitialState(c, x.Dim(0)))

@@ -88,7 +88,7 @@ func (r *recurrence) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 
 // recurrentOperands returns the initial states that a layer was given, and the mask that it obeys.
 func recurrentOperands(c *engine.Call, x engine.Tensor) (initial engine.Tensors, mask engine.Tensor) {
-	initial = slices.Concat(c.Inputs()[1:], c.Named("initial_state"))
+	initial = c.Named("initial_state")
 	// Keras hands a layer its input's mask only if no other tensor comes with it, and weights that
 	// were trained there depend on that.
 	if len(initial) > 0 && len(c.Named("mask")) == 0 {
