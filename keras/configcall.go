@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	maskArgument  = "mask"
-	stateArgument = "initial_state"
+	maskArgument          = "mask"
+	stateArgument         = "initial_state"
+	cellStatesArgument    = "states"
+	attentionMaskArgument = "attention_mask"
 )
 
 // signature is how Python calls a class of layer.
@@ -35,9 +37,9 @@ var signatures = func() map[string]signature {
 		"RNN SimpleRNN LSTM GRU Bidirectional ConvLSTM1D ConvLSTM2D ConvLSTM3D": {
 			parameters: []string{"sequences", stateArgument, "mask", "training"}, inputs: 1,
 		},
-		"SimpleRNNCell LSTMCell GRUCell StackedRNNCells": {parameters: []string{"inputs", "states", "training"}, inputs: 1},
+		"SimpleRNNCell LSTMCell GRUCell StackedRNNCells": {parameters: []string{"inputs", cellStatesArgument, "training"}, inputs: 1},
 		"MultiHeadAttention GroupQueryAttention": {
-			parameters: []string{"query", "value", "key", "query_mask", "value_mask", "key_mask", "attention_mask"}, inputs: 3,
+			parameters: []string{"query", "value", "key", "query_mask", "value_mask", "key_mask", attentionMaskArgument}, inputs: 3,
 		},
 	} {
 		for class := range strings.FieldsSeq(classes) {
@@ -58,17 +60,25 @@ func (g *graphWriter) call(n *node) codec.Value {
 	switch {
 	case isModel:
 		args = []codec.Value{arrangePorts(args, nested.inputs, nested.inputForm)}
+	case len(args) > 1 && slices.Contains(s.parameters, cellStatesArgument):
+		args = []codec.Value{args[0], codec.ListOf(args[1:]...)}
 	case s.list || len(args) > 1 && s.inputs < 2:
 		args = []codec.Value{codec.ListOf(args...)}
 	}
 	kwargs := codec.MapOf()
+	if n.InputName != "" {
+		kwargs.Set(n.InputName, args[0])
+		args = nil
+	}
 	// With no keyword argument, or for a Functional with no list here, Keras would add nodes for the mask.
 	if isModel && !nested.sequential && slices.ContainsFunc(n.Inputs, internals.CarriesMask) {
 		kwargs.Set(maskArgument, codec.ListOf(make([]codec.Value, len(n.Inputs))...))
 	} else if takesMask(n.Layer) {
 		kwargs.Set(maskArgument, codec.Value{})
 	}
-	if masks := g.masks[n]; masks != nil {
+	if masks := g.masks[n]; masks != nil && takesAttentionMask(n.Layer) {
+		kwargs.Set(attentionMaskArgument, g.named(n, attentionMaskArgument, masks))
+	} else if masks != nil {
 		kwargs.Set(maskArgument, g.named(n, maskArgument, masks))
 	}
 	for _, named := range n.Named {
@@ -89,7 +99,7 @@ func (g *graphWriter) named(n *node, name string, tensors Tensors) codec.Value {
 	case name == stateArgument:
 		references = groupStates(n.Layer, references)
 	}
-	if len(references) == 1 && name != "states" {
+	if len(references) == 1 && name != cellStatesArgument {
 		return references[0]
 	}
 	return codec.ListOf(references...)
@@ -171,6 +181,8 @@ func sortedFields(v codec.Value) []codec.Field {
 type storedCall struct {
 	inputs []reference
 	named  []storedArgument
+	// inputName is the name that the input was passed under, if that can bear on the order of the layers.
+	inputName string
 }
 
 // storedArgument is a flag that is on if it has no tensors.
@@ -199,14 +211,18 @@ func parseCall(call codec.Value, class string, layer Layer) (storedCall, error) 
 			return storedCall{}, fmt.Errorf("takes at most %d positional arguments, but got %d", len(s.parameters), len(args))
 		}
 	}
-	for i := len(inputs); i < s.inputs; i++ {
-		inputs = append(inputs, orderForModel(kwargs.At(s.parameters[i]), layer))
-		kwargs.Delete(s.parameters[i])
+	var c storedCall
+	// Further inputs that have names keep them, since the order of the layers depends on those.
+	if len(inputs) == 0 {
+		inputs = append(inputs, orderForModel(kwargs.At(s.parameters[0]), layer))
+		kwargs.Delete(s.parameters[0])
+		if s.parameters[0] != "inputs" {
+			c.inputName = s.parameters[0]
+		}
 	}
 	for len(inputs) > 0 && inputs[len(inputs)-1].Kind == codec.Null {
 		inputs = inputs[:len(inputs)-1]
 	}
-	var c storedCall
 	var err error
 	if c.inputs, err = parseReferences(codec.ListOf(inputs...)); err == nil && (len(c.inputs) == 0 || slices.ContainsFunc(c.inputs, isNoTensor)) {
 		err = errors.New("an input of its call is missing")

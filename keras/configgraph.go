@@ -138,6 +138,7 @@ func (g *graphReader) wireUpTo(s *storedLayer, count int) error {
 		if err != nil {
 			return err
 		}
+		outletOf(result.Output(0)).node.InputName = call.inputName
 		s.results, s.wiring = append(s.results, result), false
 	}
 	return nil

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/argali-ml/argali/internal/codec"
@@ -21,6 +22,7 @@ type storedGraph struct {
 // impliedMasks returns the masks that Keras records when Python code wires these nodes.
 func impliedMasks(nodes []*node) map[*node]Tensors {
 	implied, known := map[*node]Tensors{}, map[outlet]Tensor{}
+	attending := map[*node]Tensors{}
 	for _, n := range nodes {
 		if slices.ContainsFunc(n.Named, func(a wiring.Named[Tensor]) bool { return a.Name == maskArgument }) {
 			continue
@@ -32,6 +34,9 @@ func impliedMasks(nodes []*node) map[*node]Tensors {
 		if recordsMask(n) && slices.ContainsFunc(masks, isGiven) {
 			implied[n] = masks
 		}
+		if mask := attentionMask(n, masks); isGiven(mask) {
+			attending[n] = Tensors{mask}
+		}
 		for _, y := range n.Outputs {
 			if !internals.CarriesMask(y) {
 				continue
@@ -41,7 +46,33 @@ func impliedMasks(nodes []*node) map[*node]Tensors {
 			}
 		}
 	}
+	// Keras's MultiHeadAttention deletes the masks of its inputs as it runs, so that any other would see the padding.
+	if len(attending) > 1 {
+		maps.Copy(implied, attending)
+	}
 	return implied
+}
+
+func takesAttentionMask(layer Layer) bool {
+	return slices.Contains(signatures[classOf(layer)].parameters, attentionMaskArgument)
+}
+
+// attentionMask wires the attention_mask that says what the masks of n's inputs do, if n takes one and has no other.
+func attentionMask(n *node, masks Tensors) (visible Tensor) {
+	hasTensors := func(a wiring.Named[Tensor]) bool { return a.Tensors != nil }
+	if !takesAttentionMask(n.Layer) || n.Inputs[0].Rank() != 3 || slices.ContainsFunc(n.Named, hasTensors) {
+		return Tensor{}
+	}
+	for i, mask := range masks {
+		if mask.Rank() != 2 {
+			continue
+		}
+		if mask = ops.ExpandDims(mask, []int{2, 1, 1}[i]); isGiven(visible) {
+			mask = ops.LogicalAnd(visible, mask)
+		}
+		visible = mask
+	}
+	return visible
 }
 
 func isGiven(t Tensor) bool { return !t.IsZero() }

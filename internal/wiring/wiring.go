@@ -18,6 +18,8 @@ type Node[Layer, Tensor any] struct {
 	Inputs  []Tensor
 	Named   []Named[Tensor]
 	Outputs []Tensor
+	// InputName is set if Python passed the only input by name, as in attention(query=x, value=y).
+	InputName string
 	// Serial orders the nodes by when they were made.
 	Serial int64
 }
@@ -25,8 +27,10 @@ type Node[Layer, Tensor any] struct {
 // Operands returns every tensor that the node reads, in Keras's order: the positional ones, then
 // the others by name.
 func (n *Node[Layer, Tensor]) Operands() []Tensor {
-	operands := n.Inputs[:len(n.Inputs):len(n.Inputs)]
-	for _, named := range slices.SortedFunc(slices.Values(n.Named), func(a, b Named[Tensor]) int { return cmp.Compare(a.Name, b.Name) }) {
+	arguments := slices.Concat([]Named[Tensor]{{Name: n.InputName, Tensors: n.Inputs}}, n.Named)
+	slices.SortStableFunc(arguments, func(a, b Named[Tensor]) int { return cmp.Compare(a.Name, b.Name) })
+	var operands []Tensor
+	for _, named := range arguments {
 		operands = append(operands, named.Tensors...)
 	}
 	return operands
