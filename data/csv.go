@@ -138,6 +138,11 @@ func openCSV(pattern string, options CSVOptions, choice columnChoice) (*csvTable
 // infer reads all rows, to count them and to settle the types that are not stated.
 func (t *csvTable) infer() error {
 	tallies := make([]tally, len(t.columns))
+	for i, c := range t.columns {
+		if c.Target {
+			tallies[i].classes = map[string]string{}
+		}
+	}
 	t.length = 0
 	for _, file := range t.files {
 		if err := file.survey(tallies, &t.length); err != nil {

@@ -1,7 +1,10 @@
 package data
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/argali-ml/argali/internal/format/csv"
 	"github.com/argali-ml/argali/internal/prim"
@@ -42,6 +45,27 @@ type tally struct {
 	spelled bool
 	// decimals is set by a number that is not an integer, and code by an integer that is no quantity.
 	decimals, code bool
+
+	// classes has the first spelling of each class, and is nil unless the column is a target.
+	classes map[string]string
+	// respelled is a class that was earlier spelled in another letter case, or with a full stop.
+	respelled sighting
+	earlier   string
+}
+
+// addClass notes the spelling of a target. Single letters, as in handwriting, may well differ in case.
+func (t *tally) addClass(cell []byte, at func() place) {
+	const mostClasses = 1000 // with more, the target is free text
+	if t.respelled.count > 0 || len(t.classes) > mostClasses || utf8.RuneCount(cell) == 1 {
+		return
+	}
+	key := bytes.ToLower(bytes.TrimSuffix(cell, []byte(".")))
+	if first, seen := t.classes[string(key)]; !seen {
+		t.classes[string(key)] = string(cell)
+	} else if first != string(cell) {
+		t.respelled.add(cell, at)
+		t.earlier = first
+	}
 }
 
 // add notes a cell of unknown type that is not exactly a word for a missing value.
@@ -77,7 +101,9 @@ func (t *tally) addText(cell []byte, missing *missingWords, at func() place) boo
 		t.spelled = true
 		return false
 	}
-	t.texts.add(cell, at)
+	if t.texts.add(cell, at); t.classes != nil {
+		t.addClass(cell, at)
+	}
 	return true
 }
 
@@ -86,13 +112,19 @@ func (t *tally) isEmpty() bool { return t.numbers+t.bools.count+t.texts.count ==
 // settle gives a column the type that keeps all of its values, or says why that is unclear.
 func (t *tally) settle(c *textColumn) error {
 	plainTexts := t.texts.count - t.decorated.count
+	decorated := t.decorated.count > 0 && t.numbers+t.decorated.count >= plainTexts+t.bools.count && t.decorated.count >= plainTexts
 	switch {
-	case t.decorated.count > 0 && t.numbers+t.decorated.count >= plainTexts+t.bools.count && t.decorated.count >= plainTexts:
+	case decorated && (strings.HasSuffix(t.decorated.cell, `)"`) || strings.HasSuffix(t.decorated.cell, `-"`)):
+		return t.decorated.errorf(c, "%s seems to be a negative number, which needs a minus sign before it; %s", t.decorated.cell, c.asText())
+	case decorated:
 		return t.decorated.errorf(c, "%s is a number with something beside it, which the option strip can remove; %s", t.decorated.cell, c.asText())
 	case t.texts.count > 0 && t.numbers >= t.texts.count+t.bools.count:
 		return t.texts.errorf(c, "%s is not a number, as %d other cells are; %s", t.texts.cell, t.numbers, c.asText())
 	case t.texts.count > 0 && t.bools.count >= t.texts.count+t.numbers:
 		return t.texts.errorf(c, "%s is not true or false, as %d other cells are; %s", t.texts.cell, t.bools.count, c.asText())
+	case t.respelled.count > 0:
+		return t.respelled.errorf(c, "the class %s is spelled %q in an earlier row; mend it, remove a full stop with the option strip, "+
+			"or, if they are two classes, state the column's type in the option types", t.respelled.cell, t.earlier)
 	case t.texts.count > 0, t.spelled && t.numbers+t.bools.count == 0:
 		return c.setType(prim.String)
 	case t.bools.count > 0 && t.numbers > 0:

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"reflect"
@@ -54,14 +55,16 @@ func (p *packer) setText(column int, cell []byte) {
 	p.setScalar(column, scalar(start)|scalar(len(p.row))<<32)
 }
 
-// end returns the row, with the accents in its texts composed.
+const noBreakSpace = "\u00a0"
+
+// end returns the row, with composed accents and plain spaces in its texts.
 func (p *packer) end(columns []textColumn) packedRow {
-	if texts := p.row[len(columns)*slotSize:]; !text.IsASCII(texts) && !norm.NFC.IsNormal(texts) {
+	if texts := p.row[len(columns)*slotSize:]; !text.IsASCII(texts) && (!norm.NFC.IsNormal(texts) || bytes.Contains(texts, []byte(noBreakSpace))) {
 		row := packedRow(p.row)
 		p.row = p.row[:len(columns)*slotSize]
 		for i := range columns {
 			if columns[i].DType == prim.String {
-				p.setText(i, []byte(composed(row.text(i))))
+				p.setText(i, []byte(strings.ReplaceAll(composed(row.text(i)), noBreakSpace, " ")))
 			}
 		}
 	}

@@ -99,7 +99,7 @@ func IsASCII(b []byte) bool {
 // decode returns a line that is not ASCII as UTF-8.
 func (l *Lines) decode(line []byte) ([]byte, error) {
 	if bytes.IndexByte(line, 0) >= 0 {
-		return nil, errors.New("it holds a NUL byte, so the file is not text, or is UTF-16 and needs the option encoding: utf-16le")
+		return nil, errors.New("it holds a NUL byte, which text does not; UTF-16 with no byte-order mark needs the option encoding: utf-16le")
 	}
 	valid := utf8.Valid(line)
 	if l.charset == undecided {
