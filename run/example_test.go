@@ -30,6 +30,7 @@ func ExampleFile() {
 }
 
 func ExampleCheck() {
-	fmt.Println(run.Check(context.Background(), "../configs/digits.yaml", run.Options{Set: []string{"fit.epoch=3"}}))
+	options := run.Options{Set: []string{"fit.epoch=3", "output=" + os.TempDir()}}
+	fmt.Println(run.Check(context.Background(), "../configs/digits.yaml", options))
 	// Output: --set fit.epoch: fit: unknown key "epoch"; did you mean "epochs"?
 }
