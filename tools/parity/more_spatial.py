@@ -72,6 +72,12 @@ around("spatial/UpSampling2D-interpolations", 3, lambda x: branches(
     L.UpSampling2D(2, interpolation="lanczos3", **FIRST),
     L.UpSampling2D((2, 1), interpolation="lanczos5"),
 ))
+around("spatial/Normalization", 2, lambda x: branches(
+    x,
+    L.Normalization(axis=(2, 1)),
+    L.Normalization(axis=None, mean=1.0, variance=4.0),
+    L.Normalization(mean=[1, 2, 3, 4, 5, 6], variance=[6, 5, 4, 3, 2, 1], invert=True),
+))
 masked("spatial/mask-dropped", lambda x: L.GlobalAveragePooling1D()(L.MaxPooling1D(1)(x)))
 masked("spatial/mask-keepdims", lambda x: L.GlobalAveragePooling1D(keepdims=True)(x))
 
