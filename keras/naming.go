@@ -1,19 +1,6 @@
 package keras
 
-import (
-	"regexp"
-	"strings"
-)
+import "github.com/argali-ml/argali/internal/wiring"
 
-var (
-	notWord       = regexp.MustCompile(`\W+`)
-	beforeWord    = regexp.MustCompile(`(.)([A-Z][a-z]+)`)
-	beforeCapital = regexp.MustCompile(`([a-z])([A-Z])`)
-)
-
-// snakeCase spells a class as Keras does in default names and in weight files: ReLU is re_lu, and
-// Conv2DTranspose is conv2d_transpose.
-func snakeCase(class string) string {
-	name := beforeWord.ReplaceAllString(notWord.ReplaceAllString(class, ""), "${1}_${2}")
-	return strings.ToLower(beforeCapital.ReplaceAllString(name, "${1}_${2}"))
-}
+// snakeCase spells a class as Keras does in default names and in weight files.
+func snakeCase(class string) string { return wiring.SnakeCase(class) }

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import keras
 from cases import ROWS, Case, Rng, around, case, head, normal, tokens
+
+import keras
 from keras import layers as L
 from keras import ops, regularizers
 
