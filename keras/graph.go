@@ -2,11 +2,13 @@ package keras
 
 import (
 	"errors"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
@@ -49,10 +51,13 @@ func (m *Model) Graph(batch data.Batch, o GraphOptions) (_ *Graph, err error) {
 	if err := j.prepare(batch); err != nil {
 		return nil, err
 	}
+	values, err := j.trace.function.Feeds(m.runner.pool(1), function.Step{}, slices.Clone(j.trace.feeds))
+	if err != nil {
+		return nil, err
+	}
 	var shapes []prim.Shape
-	var values []*prim.Array
-	for _, feed := range j.trace.feeds {
-		shapes, values = append(shapes, feed.Shape()), append(values, feed)
+	for _, feed := range values {
+		shapes = append(shapes, feed.Shape())
 	}
 	g, states, err := j.trace.function.Bind(shapes)
 	if err != nil {

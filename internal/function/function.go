@@ -46,6 +46,7 @@ type Function struct {
 	accesses        []*wiring.Access[*engine.Variable]
 	assigned        []*engine.Variable
 	key             *prim.Array
+	segments        []segment
 
 	pool     *parallel.Pool
 	programs []*program // most recently used first
@@ -98,10 +99,11 @@ func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
 	if key != nil {
 		f.placeholders = append(f.placeholders, key)
 	}
+	f.cutSegments()
 	return f, nil
 }
 
-// Bind returns the gorgonia graph for inputs of the given shapes, and the arrays that its further
+// Bind returns the gorgonia graph for Feeds of the given shapes, and the arrays that its further
 // inputs stand for: the variables and the random key.
 func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error) {
 	var states []plan.State
@@ -112,7 +114,7 @@ func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error)
 			return nil, nil, err
 		}
 		state := plan.State{Input: f.inputs + i, Array: storage, Output: plan.ReadOnly}
-		if a.Latest != a.First {
+		if done := next - f.outputs; done < len(f.assigned) && f.assigned[done] == a.Variable {
 			state.Output = next
 			next++
 		}
@@ -136,6 +138,9 @@ type Step struct{ Seed, Number int64 }
 // the shapes have been seen, it allocates nothing.
 func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ []*prim.Array, err error) {
 	defer guard.Recover(&err)
+	if inputs, err = f.Feeds(pool, step, inputs); err != nil {
+		return nil, err
+	}
 	p, err := f.program(pool, inputs)
 	if err != nil {
 		return nil, err
@@ -157,10 +162,12 @@ func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ 
 	return p.outputs, nil
 }
 
-// Prepare plans the program for inputs of these shapes, and runs nothing.
+// Prepare plans the program for inputs of these shapes, and changes no variable.
 func (f *Function) Prepare(pool *parallel.Pool, inputs []*prim.Array) (err error) {
 	defer guard.Recover(&err)
-	_, err = f.program(pool, inputs)
+	if inputs, err = f.Feeds(pool, Step{}, inputs); err == nil {
+		_, err = f.program(pool, inputs)
+	}
 	return err
 }
 

@@ -15,3 +15,11 @@ type Differentiable interface {
 	// and gives the gradient of one operand.
 	Gradient(operand int) Op
 }
+
+// Dynamic is an op whose result has a shape that depends on the operands' values, such as the words
+// of a text. Infer gives Unknown for those dimensions. It runs on the processor between two programs,
+// the second of which is planned for the shape that came out. No gradient flows through it.
+type Dynamic interface {
+	Op
+	Compute(in []*Array) (*Array, error)
+}
