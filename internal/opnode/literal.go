@@ -133,7 +133,7 @@ func vectorOf(elements []codec.Value, dtype engine.DType) engine.Tensor {
 		texts[i] = e.Text
 		floats[i], isFloat = e.Float()
 		ints[i], isInt = e.Int()
-		if fits := map[engine.DType]bool{engine.String: e.Kind == codec.String, engine.Float32: isFloat}; !fits[dtype] && (!isInt || dtype == engine.String) {
+		if (dtype == engine.String) != (e.Kind == codec.String) || dtype != engine.String && !isInt && (dtype != engine.Float32 || !isFloat) {
 			return engine.Errorf("%q is no value of %v", e.Text, dtype)
 		}
 	}

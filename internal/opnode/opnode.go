@@ -66,9 +66,6 @@ func Decode(envelope, call codec.Value) (*operation.Layer, []codec.Value, error)
 func (e entry) operands(call codec.Value, s *settings) ([]operand, error) {
 	given, args := call.At("kwargs"), call.At("args").Items
 	parameters := strings.Fields(e.parameters)
-	if len(parameters) == 1 && parameters[0] == variadic {
-		args = []codec.Value{codec.ListOf(args...)}
-	}
 	if len(args) > len(parameters) {
 		return nil, fmt.Errorf("takes %d arguments, but got %d", len(parameters), len(args))
 	}

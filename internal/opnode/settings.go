@@ -8,6 +8,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/ops"
 )
 
 // settings are the arguments of an op that are no tensors. Reading one that is absent or null gives
@@ -127,15 +128,15 @@ func (s *settings) fixed(key string, value codec.Value) {
 }
 
 // cast returns the conversion that the argument dtype asks for, if any.
-func (s *settings) cast(convert func(engine.Tensor, engine.DType) engine.Tensor) func(engine.Tensor) engine.Tensor {
+func (s *settings) cast() mapping {
 	v := s.get("dtype")
 	if v.Kind == codec.Null {
-		return func(x engine.Tensor) engine.Tensor { return x }
+		return identity
 	}
 	var dtype engine.DType
-	// Computing in float64 is as good as what Keras does without it, but narrower types would round.
+	// float32 may stand in for float64, but not for a narrower type, which would round.
 	if v.Text != "float64" && dtype.UnmarshalText([]byte(v.Text)) != nil {
 		s.refuse("dtype", "float32, int32, int64, uint8 or bool")
 	}
-	return func(x engine.Tensor) engine.Tensor { return convert(x, dtype) }
+	return func(x tensor) tensor { return ops.Cast(x, dtype) }
 }

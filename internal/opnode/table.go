@@ -23,9 +23,6 @@ type entry struct {
 	bind       func(s *settings) compute
 }
 
-// variadic is the parameter of an op that takes any number of tensors, each as an argument.
-const variadic = "*operands"
-
 const activationsModule = "keras.src.activations.activations"
 
 var table = func() map[string]entry {
@@ -83,7 +80,7 @@ func isNaN(x tensor) tensor { return ops.NotEqual(x, x) }
 
 func like(fill mapping) entry {
 	return configured(func(s *settings) mapping {
-		cast := s.cast(ops.Cast)
+		cast := s.cast()
 		return func(x tensor) tensor { return cast(fill(x)) }
 	})
 }
@@ -190,11 +187,11 @@ var reductions = map[string]entry{
 
 var core = map[string]entry{
 	"StopGradient": plain("variable", func(in []tensor) tensor { return ops.StopGradient(in[0]) }),
-	"Cast":         configured(func(s *settings) mapping { return s.cast(ops.Cast) }),
+	"Cast":         configured(func(s *settings) mapping { return s.cast() }),
 	"ConvertToTensor": configured(func(s *settings) mapping {
 		s.fixed("sparse", codec.Boolean(false))
 		s.fixed("ragged", codec.Boolean(false))
-		return s.cast(ops.Cast)
+		return s.cast()
 	}),
 	"Unstack": configured(unstack),
 }
