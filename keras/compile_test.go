@@ -78,10 +78,16 @@ func TestCompileSections(t *testing.T) {
 		"{loss: [mse, ce], loss_weights: [0.5, 1], metrics: [[mae], [acc]], jit_compile: true}":               both,
 		"{loss: {kind: ce, price: mse}, loss_weights: {price: 0.5}, metrics: {price: mae, kind: [acc]}}":      both,
 		"{optimizer: adam, loss: [{MeanSquaredError: }, ce], loss_weights: [0.5, null], metrics: [mae, acc]}": both,
-		"{loss: {price: {Huber: {delta: 2}}}, weighted_metrics: {kind: [acc]}}":                               {"loss": 4, "kind_acc": 0.5},
-		"{loss: [mae, null], metrics: [acc]}":                                                                 {"loss": 3, "price_acc": 0, "kind_acc": 0.5},
-		"{loss: {kind: sparse_categorical_crossentropy}, metrics: {kind: crossentropy}, loss_weights: 2}":     {"loss": 2 * math.Ln2, "kind_crossentropy": math.Ln2},
-		"{loss: {price: mae}, metrics: {price: [mae, mae]}, weighted_metrics: {price: [mae, mae, {Hinge: }]}} ": {
+		"{loss: {price: {Huber: {delta: 2}}}, weighted_metrics: {kind: [acc]}}": {
+			"loss": 4, "kind_acc": 0.5,
+		},
+		"{loss: [mae, null], metrics: [acc]}": {
+			"loss": 3, "price_acc": 0, "kind_acc": 0.5,
+		},
+		"{loss: {kind: sparse_categorical_crossentropy}, metrics: {kind: crossentropy}, loss_weights: 2}": {
+			"loss": 2 * math.Ln2, "kind_crossentropy": math.Ln2,
+		},
+		"{loss: {price: mae}, metrics: {price: [mae, mae]}, weighted_metrics: {price: [mae, mae, {Hinge: }]}}": {
 			"loss": 3, "price_mae": 3, "price_mae_1": 3, "price_weighted_mae": 3, "price_weighted_mae_1": 3, "price_hinge": 1,
 		},
 	} {
@@ -144,7 +150,8 @@ func TestOwnLossAndMetricsAreSaved(t *testing.T) {
 		}},
 	}))
 	checkLogs(t, m, batches, keras.Logs{
-		"loss": math.Ln2, "price_loss": 2.7, "kind_loss": math.Ln2, "price_accuracy": 0, "kind_accuracy": 0.5, "price_within": 0.5, "price_Bias": -1,
+		"loss": math.Ln2, "price_loss": 2.7, "kind_loss": math.Ln2,
+		"price_accuracy": 0, "kind_accuracy": 0.5, "price_within": 0.5, "price_Bias": -1,
 	})
 }
 

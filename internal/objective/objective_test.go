@@ -133,7 +133,8 @@ func TestMistakesComeWithTheirMend(t *testing.T) {
 		_, err := newObjective(oneUnit, loss)
 		wantError(t, err, `output "y"`, "binary_crossentropy")
 	}
-	labels, oneHot := batch{predictions: filled(0.5, 2, 2), targets: vector(0, 1)}, batch{predictions: filled(0.5, 2, 2), targets: filled(0, 2, 2)}
+	labels := batch{predictions: filled(0.5, 2, 2), targets: vector(0, 1)}
+	oneHot := batch{predictions: filled(0.5, 2, 2), targets: filled(0, 2, 2)}
 	wantError(t, failure(labels, &losses.CategoricalCrossentropy{}), "use sparse_categorical_crossentropy")
 	wantError(t, failure(oneHot, sparse), "use categorical_crossentropy")
 	wantError(t, failure(labels, nil, &metrics.CategoricalAccuracy{}), "use sparse_categorical_accuracy")
