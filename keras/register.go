@@ -21,7 +21,7 @@ type RegisterOptions struct {
 
 // Register lets a program's own classes be saved, loaded and named in run files. Each prototype is a
 // pointer to a struct, such as &Scale{}, that is a layer, loss, metric, optimizer, schedule,
-// initializer, regularizer or constraint. Its exported fields are its arguments.
+// initializer, regularizer, constraint or callback. Its exported fields are its arguments.
 //
 // Registering a type again does nothing. A name that another type has is an error.
 func Register(prototypes ...any) error {
@@ -49,9 +49,10 @@ func RegisterWith(prototype any, options RegisterOptions) error {
 	results = registerIf[Initializer](results, prototype, class)
 	results = registerIf[Regularizer](results, prototype, class)
 	results = registerIf[Constraint](results, prototype, class)
+	results = registerIf[Callback](results, prototype, class)
 	if len(results) == 0 {
 		return fmt.Errorf("cannot register %T: it is no pointer to a layer, loss, metric, optimizer, schedule, "+
-			"initializer, regularizer or constraint", prototype)
+			"initializer, regularizer, constraint or callback", prototype)
 	}
 	return errors.Join(results...)
 }

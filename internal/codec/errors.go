@@ -163,7 +163,7 @@ func Suggest(word string, known []string) string {
 func nearest(word string, known []string) (string, bool) {
 	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) }
 	folded := fold(word)
-	// A third of the letters may be wrong. Two swapped ones count twice, hence the rounding up.
+	// A third of the letters may be wrong.
 	best, tooFar := "", min((len(folded)+2)/3, 4)+1
 	for _, candidate := range known {
 		other := fold(candidate)
@@ -171,9 +171,15 @@ func nearest(word string, known []string) (string, bool) {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(folded, other)
-		if distance < tooFar && distance < len(folded) {
+		if distance == 2 && sameLetters(folded, other) && tooFar > 0 {
+			best, tooFar = candidate, 1 // two swapped letters are the likeliest slip
+		} else if distance < tooFar && distance < len(folded) {
 			best, tooFar = candidate, distance
 		}
 	}
 	return best, best != ""
+}
+
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }
