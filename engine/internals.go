@@ -155,6 +155,15 @@ func (internals) CheckIntact(layer Layer) (err error) {
 // OwnVariables returns a layer's variables without those of the layers inside it, in Keras's order.
 func (internals) OwnVariables(layer Layer) []*Variable { return ownVariables(layer) }
 
+// Echo has files hold a weight of an inner layer under the layer that is being built too, as Keras
+// does with a variable that is an attribute of both.
+func (internals) Echo(b *Build, v *Variable) { b.owner.echoed = []*Variable{v} }
+
+// StoredVariables returns what a file holds directly under a layer.
+func (internals) StoredVariables(layer Layer) []*Variable {
+	return slices.Concat(layer.base().echoed, ownVariables(layer))
+}
+
 // Variables returns those of a layer and of all layers inside it, in Keras's order.
 func (internals) Variables(layer Layer) []*Variable { return allVariables(layer) }
 

@@ -43,6 +43,8 @@ type Base struct {
 
 	variables []*Variable
 	children  []wiring.Child[Layer]
+	// echoed are weights of inner layers that a file holds a second time, before this layer's own.
+	echoed []*Variable
 }
 
 func (b *Base) base() *Base { return b }

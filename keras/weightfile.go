@@ -36,7 +36,7 @@ func shelvesOf(m *Model, classes map[Layer]string) []shelf {
 			return
 		}
 		seen[layer] = true
-		shelves = append(shelves, shelf{path.Join(group, "vars"), nameInFile(layer), internals.OwnVariables(layer)})
+		shelves = append(shelves, shelf{path.Join(group, "vars"), nameInFile(layer), internals.StoredVariables(layer)})
 		for _, child := range storedChildren(layer, classes) {
 			visit(child.Layer, path.Join(group, child.Key))
 		}

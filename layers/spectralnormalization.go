@@ -34,6 +34,7 @@ func (l *SpectralNormalization) Build(b *engine.Build) error {
 	}
 	for _, v := range door.OwnVariables(l.Layer) {
 		if v.Name() == "kernel" || v.Name() == "embeddings" {
+			door.Echo(b, v)
 			shape := v.Shape()
 			l.kernel, l.vectorU = v, b.AddWeight(engine.Weight{
 				Name: "vector_u", Shape: []int{1, shape[len(shape)-1]}, Trainable: new(false),
