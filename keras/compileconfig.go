@@ -6,6 +6,7 @@ import (
 
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/objective"
+	"github.com/argali-ml/argali/internal/opnode"
 )
 
 func init() { codec.RegisterType(decodeCompileOptions, nil) }
@@ -61,7 +62,7 @@ func decodeCompileOptions(d *codec.Decoder, v codec.Value) (CompileOptions, erro
 }
 
 func decodePerOutput[T any](d *codec.Decoder, f codec.Field, decode func(*codec.Decoder, codec.Value) (T, error)) (perOutput[T], error) {
-	f.Value = untupled(f.Value)
+	f.Value = opnode.Untuple(f.Value)
 	p := perOutput[T]{source: f}
 	var problems []error
 	one := func(v codec.Value) (value T) {
@@ -87,14 +88,6 @@ func decodePerOutput[T any](d *codec.Decoder, f codec.Field, decode func(*codec.
 	return p, errors.Join(problems...)
 }
 
-// untupled turns the form in which Keras saves a tuple into a list.
-func untupled(v codec.Value) codec.Value {
-	if v.At("class_name").Text == "__tuple__" {
-		return v.At("config", "value")
-	}
-	return v
-}
-
 // isByName tells a map by output, such as {price: {Huber: {}}}, from a class, such as {Huber: {delta: 2}}.
 func isByName(v codec.Value) bool {
 	if _, isEnvelope := v.Get("class_name"); v.Kind != codec.Map || isEnvelope {
@@ -111,7 +104,7 @@ func isByName(v codec.Value) bool {
 }
 
 func decodeMetrics(d *codec.Decoder, v codec.Value) ([]Metric, error) {
-	if v = untupled(v); v.Kind != codec.List {
+	if v = opnode.Untuple(v); v.Kind != codec.List {
 		metric, err := objective.Decode[Metric](d, v)
 		return []Metric{metric}, err
 	}
@@ -148,7 +141,7 @@ func (p perOutput[T]) spread(names []string) ([]T, error) {
 // spreadMetrics is spread for metrics. As in Keras, a list with an entry for each output is by output.
 // Any other list holds for all outputs, unless there are several and it has lists inside.
 func spreadMetrics(p perOutput[[]Metric], names []string) ([][]Metric, error) {
-	nested := slices.ContainsFunc(p.source.Value.Items, func(v codec.Value) bool { return untupled(v).Kind == codec.List })
+	nested := slices.ContainsFunc(p.source.Value.Items, func(v codec.Value) bool { return opnode.Untuple(v).Kind == codec.List })
 	if p.listed != nil && len(p.listed) != len(names) && (len(names) == 1 || !nested) {
 		p.all, p.listed = slices.Concat(p.listed...), nil
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
-// maxApplications bounds how many layers a model of a file applies, those in nested models counted
-// each time. A short file could otherwise double the work with each level of nesting.
-const maxApplications = 100_000
+// maxApplications bounds how many layers the models of a file apply, those of a nested model counted
+// each time that it is. A short file could otherwise double the work with each level of nesting.
+const maxApplications = 50_000
 
 // configReader decodes one document.
 type configReader struct {
@@ -238,16 +238,17 @@ func (r *configReader) apply(m *Model, layer Layer, inputs Tensors, named ...Arg
 			return Tensor{}, err
 		}
 	}
+	// The layers inside one that is not built yet are counted afterwards.
+	if r.work+r.applications[layer] > maxApplications {
+		r.work = maxApplications + 1
+		return Tensor{}, fmt.Errorf("the model applies more than %d layers, which is not supported", maxApplications)
+	}
 	y := Apply(layer, append([]Argument{inputs}, named...)...)
-	if y.Err() != nil {
-		return y, withoutSite(y.Err())
+	if y.Err() == nil {
+		r.applications[m] += r.count(layer)
+		r.work += r.count(layer)
 	}
-	count := r.count(layer)
-	r.applications[m] += count
-	if r.work += count; r.applications[m] > maxApplications || r.work > 4*maxApplications {
-		return y, fmt.Errorf("the model applies more than %d layers, which is not supported", maxApplications)
-	}
-	return y, nil
+	return y, withoutSite(y.Err())
 }
 
 // count returns how many layers are applied when a built layer is.

@@ -163,13 +163,19 @@ func (l *weightLoad) findExtra(group *hdf5.Group, place string, isModel bool) {
 	}
 }
 
-var trainingGroups = []string{"optimizer", "metrics", "_metrics", "_compile_metrics", "_compile_loss", "_loss_tracker", "compiled_metrics", "loss"}
+var trainingGroups = []string{"optimizer", "metrics"}
 
 // optimizerShelf returns the variables of m's optimizer if the file has as many: those for the
-// trainable weights, or those of an optimizer that Keras has not built yet.
+// trainable weights or, before the first step, those of an optimizer that Keras has not built yet.
 func (l *weightLoad) optimizerShelf(m *Model) (s shelf, fits bool, err error) {
 	stored := len(cmp.Or(l.root.Group(optimizerGroup), &hdf5.Group{}).Datasets)
-	for _, weights := range [][]*Variable{nil, TrainableWeightsOf(m)} {
+	choices := [][]*Variable{nil, TrainableWeightsOf(m)}
+	if steps, err := m.compiled.optimizer.Iterations(); err != nil {
+		return s, false, err
+	} else if steps > 0 {
+		choices = choices[1:]
+	}
+	for _, weights := range choices {
 		variables, err := m.compiled.optimizer.Variables(weights)
 		if s = (shelf{group: optimizerGroup, variables: variables}); err != nil || len(variables) == stored {
 			return s, err == nil, err
