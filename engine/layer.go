@@ -45,6 +45,8 @@ type Base struct {
 	children  []wiring.Child[Layer]
 	// echoed are weights of inner layers that a file holds a second time, before this layer's own.
 	echoed []*Variable
+
+	adapted adapted
 }
 
 func (b *Base) base() *Base { return b }

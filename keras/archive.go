@@ -185,17 +185,6 @@ func (a *archive) weights() (*hdf5.Group, error) {
 	return root, nil
 }
 
-// assets refuses the files that layers keep beside their weights, since no layer here would read them.
-func (a *archive) assets() error {
-	var problems []error
-	for _, f := range a.files {
-		if strings.HasPrefix(f.Name, "assets/") && f.UncompressedSize64 > 0 {
-			problems = append(problems, fmt.Errorf("the asset %q is not supported", f.Name))
-		}
-	}
-	return errors.Join(problems...)
-}
-
 // isLegacyHDF5 reports whether a file has the layout of Keras 2's .h5 models or weights.
 func isLegacyHDF5(root *hdf5.Group) bool {
 	return root.Attributes["model_config"] != "" || root.Attributes["keras_version"] != "" || root.Group("model_weights") != nil

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,8 +76,14 @@ func (m *Model) bind(batch data.Batch, needsTarget func(output int) bool) (*bind
 	for i, out := range m.outputs {
 		target, weight := absent, absent
 		if needsTarget != nil && needsTarget(i) {
-			if target = b.claim(out, len(m.outputs) == 1, onlyTarget, true); target == absent {
-				problems = append(problems, b.missing("the target of output", out, len(m.outputs) == 1, onlyTarget))
+			if column := m.targets[i].Column; column != "" {
+				target = b.claim(port{column, out.tensor}, false, "", true)
+			}
+			if target == absent {
+				target = b.claim(out, len(m.outputs) == 1, onlyTarget, true)
+			}
+			if target == absent {
+				problems = append(problems, b.missing("the target of output", out, m.targets[i].Column, len(m.outputs) == 1, onlyTarget))
 			}
 			weight = b.weightsOf(out)
 		}
@@ -136,7 +143,7 @@ func (b *binding) weightsOf(out port) int {
 
 func (b *binding) checkInput(in port, at int, only bool) error {
 	if at == absent {
-		return b.missing("input", in, only, onlyInput)
+		return b.missing("input", in, "", only, onlyInput)
 	}
 	have, want := b.columns[at].typ, internals.Type(in.tensor)
 	if _, fits := conformedShape(have.Shape, want.Shape); !fits {
@@ -148,13 +155,14 @@ func (b *binding) checkInput(in port, at int, only bool) error {
 	return nil
 }
 
-func (b *binding) missing(role string, p port, only bool, standIn string) error {
+func (b *binding) missing(role string, p port, column string, only bool, standIn string) error {
 	names := make([]string, len(b.columns))
 	for i, c := range b.columns {
 		names[i] = fmt.Sprintf("%q", c.name)
 	}
-	wanted := fmt.Sprintf("%q", p.name)
-	if only && p.name != standIn {
+	column = cmp.Or(column, p.name)
+	wanted := fmt.Sprintf("%q", column)
+	if only && column != standIn {
 		wanted += fmt.Sprintf(" or %q", standIn)
 	}
 	return fmt.Errorf("%s %q needs a column named %s, but the data has %s", role, p.name, wanted, strings.Join(names, ", "))

@@ -53,6 +53,9 @@ func (r *configReader) note(object any, envelope codec.Value) error {
 	if !ok {
 		return nil
 	}
+	if err := refuseVocabularyFile(layer); err != nil {
+		return err
+	}
 	r.classes[layer] = envelope.At("class_name").Text
 	if name := envelope.At("config", "name").Text; name != "" && !internals.HasOwnName(layer) {
 		internals.GiveName(layer, name)

@@ -10,6 +10,7 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/token"
 )
 
 // EvaluateOptions are the options of [Model.Evaluate].
@@ -99,7 +100,9 @@ func isEmpty(batch data.Batch) bool { return checkBatch(batch) == nil && batch.R
 
 // inBatch says where a bad value was met. Other faults are not those of one batch.
 func inBatch(err error, batch int) error {
-	if _, bad := errors.AsType[*prim.RangeError](err); bad {
+	_, outOfRange := errors.AsType[*prim.RangeError](err)
+	_, unknownToken := errors.AsType[*token.UnknownError](err)
+	if _, unknownClass := errors.AsType[*token.UnknownClassError](err); outOfRange || unknownToken || unknownClass {
 		return &DataError{Err: fmt.Errorf("batch %d: %w", batch+1, err)}
 	}
 	return err

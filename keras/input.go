@@ -51,6 +51,8 @@ func InputWith(o InputOptions) Tensor {
 type inputLayer struct {
 	Base
 	Name string
+	// column is what data is bound by, where that could not be the Name.
+	column string
 }
 
 func (*inputLayer) Call(_ *Call, x Tensor) Tensor { return x }

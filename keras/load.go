@@ -67,7 +67,7 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 		return nil, err
 	}
 	r := newConfigReader(options.Replacements)
-	m, err := r.compiledModel(envelope, options.SkipCompile, a.assets())
+	m, err := r.compiledModel(envelope, options.SkipCompile, a.strayAssets(isVocabulary))
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +76,11 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 		return nil, err
 	}
 	fromKeras := progress.Format == 0
-	weights := matchWeights(m, root, r.classes)
+	weights := matchWeights(m, root, a, r.classes)
 	if m.compiled != nil {
 		weights.matchOptimizer(m, path, fromKeras)
 	}
-	if err := weights.commit(); err != nil {
+	if err := cmp.Or(weights.commit(), m.loadTargets(a)); err != nil {
 		return nil, err
 	}
 	if fromKeras && m.compiled != nil {
@@ -139,17 +139,17 @@ func (r *configReader) compiledModel(envelope codec.Value, skipCompile bool, oth
 
 // LoadWeights fills the variables from a .weights.h5 or a .keras file of a model with the same layers.
 // As in Keras, they are matched by the layers' classes and order, not by name. Unless all match,
-// nothing changes.
+// nothing changes. A .keras file also brings the vocabularies that its layers were adapted to.
 //
 // If the model is compiled and the file has the state of such an optimizer, that is loaded too, with
 // its learning rate. To start a new optimizer from the weights, compile after loading them.
 func (m *Model) LoadWeights(path string) error {
 	err := m.whileIntact(func() error {
-		root, err := readWeights(path)
+		root, a, err := readWeights(path)
 		if err != nil {
 			return err
 		}
-		weights := matchWeights(m, root, nil)
+		weights := matchWeights(m, root, a, nil)
 		if m.compiled != nil {
 			s, fits, err := weights.optimizerShelf(m)
 			if err != nil {
@@ -168,26 +168,28 @@ func (m *Model) LoadWeights(path string) error {
 	return nil
 }
 
-func readWeights(path string) (*hdf5.Group, error) {
+// readWeights returns a nil archive for a file of weights alone.
+func readWeights(path string) (*hdf5.Group, *archive, error) {
 	contents, err := readModelFile(nil, path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if bytes.HasPrefix(contents, zipMagic) {
 		a, err := openArchive(contents)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if _, err := parseProgress(a.metadata.At(progressKey)); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return a.weights()
+		root, err := a.weights()
+		return root, a, err
 	}
 	root, err := hdf5.Decode(contents)
 	if err == nil && isLegacyHDF5(root) {
-		return nil, errLegacyHDF5
+		return nil, nil, errLegacyHDF5
 	}
-	return root, err
+	return root, nil, err
 }
 
 // advisedError is a list of problems, and what the caller can do about them.

@@ -27,6 +27,8 @@ type Model struct {
 	sequential      bool
 	// inputForm and outputForm keep how a loaded model's inputs and outputs were arranged.
 	inputForm, outputForm portForm
+	// encodesTable marks the model that a FeatureSpace has made.
+	encodesTable bool
 
 	// mutex guards what follows, and the values of the variables.
 	mutex      sync.Mutex
@@ -35,6 +37,7 @@ type Model struct {
 	// steps counts the training steps taken, and epochs the epochs; random numbers depend on them.
 	steps, epochs int64
 	compiled      *compiled
+	targets       map[int]Target // by output
 	runner        runner
 	fitting       bool
 }
@@ -70,7 +73,8 @@ func namesOf(ports []port) []string {
 	return names
 }
 
-// NewSequential returns a model that applies layers one after another to an [Input].
+// NewSequential returns a model that applies layers one after another to an [Input], or to a
+// [FeatureSpace.Output].
 func NewSequential(input Tensor, layers ...Layer) (*Model, error) {
 	if len(layers) == 0 {
 		return nil, errors.New("a sequential model needs at least one layer")
@@ -81,12 +85,12 @@ func NewSequential(input Tensor, layers ...Layer) (*Model, error) {
 			return nil, fmt.Errorf("layer %d of a sequential model, %s, has several outputs; use NewModel", i+1, classOf(layer))
 		}
 	}
-	m, err := NewModel(Tensors{input}, Tensors{x})
+	m, err := NewModel(startOf(input), Tensors{x})
 	if err != nil {
 		return nil, err
 	}
-	// Keras's Sequential cannot hold a layer twice.
-	m.sequential = len(m.net.layers) == len(m.net.nodes)
+	// Keras's Sequential cannot hold a layer twice, nor have several inputs or named ones.
+	m.sequential = len(m.net.layers) == len(m.net.nodes) && len(m.inputs) == 1 && m.inputForm == plainPorts
 	return m, nil
 }
 
@@ -127,6 +131,7 @@ func (m *Model) wire(inputs, outputs Tensors, implyMasks bool) error {
 		return err
 	}
 	m.net, m.inputs, m.outputs, m.seed = net, net.ports(inputs), net.ports(outputs), rand.Int64N(1<<53)
+	m.nameByColumns()
 	var children []wiring.Child[Layer]
 	for _, layer := range m.Layers() {
 		children = append(children, wiring.Child[Layer]{Key: net.names[layer], Layer: layer})

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -30,6 +31,7 @@ type runner struct {
 	traces   []*trace
 	compiled *compiled
 	frozen   []bool // of each layer
+	revision uint64 // of what the layers have adapted to
 	pools    map[int]*parallel.Pool
 	// optimizers holds the state of those that a custom step uses beside the compiled one.
 	optimizers map[Optimizer]*optimize.State
@@ -70,18 +72,18 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
 	return j, j.refresh()
 }
 
-// refresh drops the traces that a new compilation, or freezing or thawing, has outdated.
+// refresh drops the traces that a new compilation, adapting, freezing or thawing has outdated.
 func (j *job) refresh() error {
 	m := j.model
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if err := internals.CheckIntact(m); err != nil {
+	if err := cmp.Or(internals.CheckIntact(m), m.checkAdapted()); err != nil {
 		return err
 	}
 	var frozen []bool
 	internals.Walk(m, func(layer Layer) { frozen = append(frozen, internals.Frozen(layer)) })
-	if r := &m.runner; r.compiled != m.compiled || !slices.Equal(r.frozen, frozen) {
-		r.traces, r.compiled, r.frozen = nil, m.compiled, frozen
+	if r, revision := &m.runner, internals.Revision(m); r.compiled != m.compiled || !slices.Equal(r.frozen, frozen) || r.revision != revision {
+		r.traces, r.compiled, r.frozen, r.revision = nil, m.compiled, frozen, revision
 	}
 	j.trace = nil
 	switch {

@@ -128,6 +128,9 @@ func (m *Model) writeArchive(w io.Writer) error {
 			return err
 		}
 	}
+	if err := m.writeAssets(archive, now); err != nil {
+		return err
+	}
 	return archive.Close()
 }
 

@@ -26,7 +26,7 @@ type Step struct {
 	// Call applies layers and models, and reads and assigns variables.
 	Call *Call
 	// Inputs, Targets and SampleWeights hold the batch's columns for each of the model's inputs or
-	// outputs. Where the data has none, there is the zero Tensor.
+	// outputs. Where the data has none, there is the zero Tensor. Text has become the classes of a [Target].
 	Inputs, Targets, SampleWeights Tensors
 
 	model   *Model
@@ -39,7 +39,7 @@ type Step struct {
 func newStep(m *Model, t *trace, c *Call, columns Tensors, unbound error) *Step {
 	b := t.binding
 	return &Step{
-		Call: c, Inputs: pick(columns, b.inputs), Targets: pick(columns, b.targets), SampleWeights: pick(columns, b.weights),
+		Call: c, Inputs: pick(columns, b.inputs), Targets: m.encodeTargets(b, pick(columns, b.targets)), SampleWeights: pick(columns, b.weights),
 		model: m, trace: t, columns: columns, unbound: unbound,
 	}
 }

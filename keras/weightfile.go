@@ -23,6 +23,7 @@ const optimizerGroup = "optimizer/vars"
 type shelf struct {
 	group, name string
 	variables   []*Variable
+	layer       Layer // nil for the optimizer
 }
 
 // shelvesOf returns where Keras keeps the variables of each layer in m. classes may name the class
@@ -36,7 +37,7 @@ func shelvesOf(m *Model, classes map[Layer]string) []shelf {
 			return
 		}
 		seen[layer] = true
-		shelves = append(shelves, shelf{path.Join(group, "vars"), nameInFile(layer), internals.StoredVariables(layer)})
+		shelves = append(shelves, shelf{path.Join(group, "vars"), nameInFile(layer), internals.StoredVariables(layer), layer})
 		for _, child := range storedChildren(layer, classes) {
 			visit(child.Layer, path.Join(group, child.Key))
 		}
@@ -85,18 +86,22 @@ func storedChildren(layer Layer, classes map[Layer]string) []wiring.Child[Layer]
 
 // weightTree returns the weights file of m, whose arrays share the variables' memory. It needs m.mutex.
 func (m *Model) weightTree() (*hdf5.Group, error) {
+	if err := m.checkAdapted(); err != nil {
+		return nil, err
+	}
 	shelves := shelvesOf(m, nil)
 	if m.compiled != nil {
 		variables, err := m.compiled.optimizer.Variables(TrainableWeightsOf(m))
 		if err != nil {
 			return nil, err
 		}
-		shelves = append(shelves, shelf{optimizerGroup, m.optimizerName(), variables})
+		shelves = append(shelves, shelf{optimizerGroup, m.optimizerName(), variables, nil})
 	}
 	root := &hdf5.Group{}
 	for _, s := range shelves {
 		group := root.Create(s.group)
 		group.Attributes = map[string]string{"name": s.name}
+		s.addKept(root)
 		for i, v := range s.variables {
 			array, err := internals.Storage(v)
 			if err != nil {
@@ -119,14 +124,18 @@ type weightLoad struct {
 	sources  map[*Variable]*hdf5.Dataset
 	claimed  map[*hdf5.Dataset]bool
 	problems []error
+	// commits restore the vocabularies.
+	commits []func()
 }
 
 // matchWeights matches the variables of m's layers.
-func matchWeights(m *Model, root *hdf5.Group, classes map[Layer]string) *weightLoad {
+func matchWeights(m *Model, root *hdf5.Group, a *archive, classes map[Layer]string) *weightLoad {
 	l := &weightLoad{root: root, sources: map[*Variable]*hdf5.Dataset{}, claimed: map[*hdf5.Dataset]bool{}}
-	for _, s := range shelvesOf(m, classes) {
+	shelves := shelvesOf(m, classes)
+	for _, s := range shelves {
 		l.match(s)
 	}
+	l.matchKept(shelves, a)
 	l.findExtra(root, "", true)
 	return l
 }
@@ -209,6 +218,9 @@ func (l *weightLoad) commit() error {
 	}
 	for v, d := range l.sources {
 		copyDataset(internals.Overwrite(v), d)
+	}
+	for _, commit := range l.commits {
+		commit()
 	}
 	return nil
 }

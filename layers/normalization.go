@@ -1,13 +1,17 @@
 package layers
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/initializers"
+	"github.com/argali-ml/argali/internal/adapt"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -16,7 +20,7 @@ func init() {
 }
 
 // Normalization computes (x - mean) / sqrt(variance) with moments that training does not change. They
-// are Mean and Variance or, without those, weights that come from a file and are 0 and 1 until then.
+// are Mean and Variance or, without those, weights that come from Adapt or from a file.
 type Normalization struct {
 	engine.Base
 	Name      string
@@ -34,6 +38,54 @@ type Normalization struct {
 	// shape is that of the input, with 1 for each axis along which the moments do not vary.
 	shape []int
 	axes  []int
+	// early holds the mean and the variance that were learned before the layer was built.
+	early []*prim.Array
+}
+
+// Adapt learns the moments from the only feature of batches, before or after the layer is wired.
+func (l *Normalization) Adapt(ctx context.Context, batches data.Dataset[data.Batch]) error {
+	return adaptLayer(l, func() error {
+		if l.Mean != nil || l.Variance != nil {
+			return errors.New("was given its mean and variance, so it has nothing to learn")
+		}
+		var moments adapt.Moments
+		err := adapt.OnlyFeature(ctx, batches, func(a *prim.Array) error {
+			var axes []int
+			for _, axis := range codec.Filled(l).Axis {
+				rank := len(a.Shape())
+				if axis == 0 || axis <= -rank || axis >= rank {
+					return fmt.Errorf("has shape %v, with no axis %d after the batch axis", a.Shape().With(0, prim.Unknown), axis)
+				}
+				axes = append(axes, (axis+rank)%rank)
+			}
+			slices.Sort(axes)
+			return moments.Add(a, axes)
+		})
+		if err != nil {
+			return err
+		}
+		means, variances, err := moments.Result()
+		if err != nil {
+			return err
+		}
+		return l.setMoments([]*prim.Array{prim.Wrap(toFloat32(means), moments.Shape), prim.Wrap(toFloat32(variances), moments.Shape)})
+	})
+}
+
+func (l *Normalization) setMoments(moments []*prim.Array) error {
+	if l.mean == nil {
+		l.early = moments
+		return nil
+	}
+	if have, want := moments[0].Shape(), prim.Shape(l.mean.Shape()); !slices.Equal(have, want) {
+		return fmt.Errorf("the data has moments of shape %v, but the layer's input needs %v", have, want)
+	}
+	return errors.Join(l.mean.SetValue((*engine.Array)(moments[0])), l.variance.SetValue((*engine.Array)(moments[1])))
+}
+
+// Adapted reports whether the moments are given, or have been learned, loaded or set.
+func (l *Normalization) Adapted() bool {
+	return len(l.Mean) > 0 || l.early != nil || l.mean != nil && internals.Version(l.mean) > 0
 }
 
 func (l *Normalization) Build(b *engine.Build) (err error) {
@@ -62,6 +114,9 @@ func (l *Normalization) Build(b *engine.Build) (err error) {
 		l.variance = b.AddWeight(engine.Weight{Name: "variance", Shape: lengths, Initializer: &initializers.Ones{}, Trainable: new(false)})
 		// Keras's files have it, and nothing reads it.
 		b.AddWeight(engine.Weight{Name: "count", DType: engine.Int64, Trainable: new(false)})
+		if l.early != nil {
+			return l.setMoments(l.early)
+		}
 	}
 	return nil
 }

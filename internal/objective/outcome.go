@@ -26,7 +26,7 @@ func (o *Objective) outcome(b Batch, output int, weighted bool) (*engine.Outcome
 	case given.IsZero():
 		return nil, errors.New("has a loss or a metric, but the data has no targets for it")
 	case given.DType() == engine.String:
-		return nil, errors.New("the targets are strings; map them to numbers first")
+		return nil, errors.New("the targets are strings; map them to numbers first, or name their classes with keras.FindTarget and SetTarget")
 	case len(b.ClassWeight) > 0 && len(o.outputs) > 1:
 		return nil, errors.New("class weights need a model with one output; give sample weights for each output instead")
 	}
