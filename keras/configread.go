@@ -301,7 +301,7 @@ func parseInput(config codec.Value) (Tensor, error) {
 
 // problemsOf takes apart what errors.Join put together.
 func problemsOf(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // A wrapper's own words must be kept.
+	joined, ok := err.(interface{ Unwrap() []error })
 	switch {
 	case err == nil:
 		return nil

@@ -18,12 +18,12 @@ import (
 	"github.com/argali-ml/argali/optimizers"
 )
 
-func savedBytes(t testing.TB, m *keras.Model) []byte {
-	t.Helper()
+func savedBytes(tb testing.TB, m *keras.Model) []byte {
+	tb.Helper()
 	var file bytes.Buffer
 	n, err := m.WriteTo(&file)
-	if kit.Check(t, err); n != int64(file.Len()) {
-		t.Fatalf("WriteTo counted %d of %d bytes", n, file.Len())
+	if kit.Check(tb, err); n != int64(file.Len()) {
+		tb.Fatalf("WriteTo counted %d of %d bytes", n, file.Len())
 	}
 	return file.Bytes()
 }

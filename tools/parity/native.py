@@ -86,7 +86,7 @@ def compare(folder: Path, argali: list[str]) -> None:
     x, y = x if len(x) > 1 else x[0], y if len(y) > 1 else y[0]
 
     def predict(by: keras.Model) -> dict[str, np.ndarray]:
-        return dict(zip(names, keras.tree.flatten(by.predict(x, batch_size=8, verbose=0))))
+        return dict(zip(names, keras.tree.flatten(by.predict(x, batch_size=8, verbose=0)), strict=True))
 
     all_close(predict(model), predictions, RTOL)
     if folder.name in TWINS:
