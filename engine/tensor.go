@@ -104,7 +104,7 @@ func (t Tensor) Rank() int { return len(t.typ().Shape) }
 
 // Shape returns the dimensions, the batch axis first. One that is not known until the model runs is
 // negative. Inside a Call such a number stands for that very dimension, and can be handed on to ops
-// that take a shape, but not computed with.
+// as part of a shape, as a bound or as an operand, but not computed with in Go.
 func (t Tensor) Shape() []int { return slices.Clone(t.typ().Shape) }
 
 // Dim returns one dimension of the Shape. A negative axis counts from the end. It returns -1 for an

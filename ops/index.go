@@ -13,6 +13,7 @@ import (
 const End = prim.End
 
 // Slice keeps the elements of an axis from start up to stop. A negative bound counts from the end.
+// Inside a Call, a bound may be a dimension of a tensor, known or not.
 func Slice(x Tensor, axis, start, stop int) Tensor { return StridedSlice(x, axis, start, stop, 1) }
 
 // StridedSlice is Python's start:stop:step along one axis.

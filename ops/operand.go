@@ -11,7 +11,7 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// Operand is a tensor or a Go number.
+// Operand is a tensor or a Go number. An int may be a dimension of a tensor, known or not.
 type Operand interface {
 	Tensor | float64 | float32 | int
 }
@@ -25,6 +25,10 @@ func tensorOf[T Operand](x T, beside engine.DType) Tensor {
 		return Scalar(x)
 	case int:
 		switch {
+		case prim.IsSymbol(x) && beside == engine.Int64:
+			return apply(prim.Size{Dims: prim.Shape{x}})
+		case prim.IsSymbol(x):
+			return Cast(apply(prim.Size{Dims: prim.Shape{x}}), engine.Int32)
 		case beside == engine.Float32:
 			return Scalar(float32(x))
 		case beside == engine.Int64 || x < math.MinInt32 || x > math.MaxInt32:

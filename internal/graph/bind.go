@@ -62,7 +62,7 @@ func (b *binder) value(symbol int) int {
 		// The origin of a symbol need not be among the operands of the node that uses it.
 		origin := b.trace.origins[symbol]
 		if _, started := root.bound[origin]; origin == nil || started {
-			b.graph.fail(errors.New("a negative dimension was not taken from a tensor of this call"))
+			b.graph.fail(errors.New("a negative dimension was not taken from a tensor of this call; to compute with an unknown one, use ops.Size"))
 		}
 		root.node(origin)
 	}

@@ -38,7 +38,7 @@ type Node struct {
 var lastSymbol atomic.Int64
 
 // NewSymbol returns a dimension that equals no other.
-func NewSymbol() int { return prim.Unknown - int(lastSymbol.Add(1)) }
+func NewSymbol() int { return prim.Symbol(int(lastSymbol.Add(1))) }
 
 // Placeholder returns a value that is supplied when the graph runs.
 func (t *Trace) Placeholder(name string, typ prim.Type) *Node {

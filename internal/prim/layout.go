@@ -122,7 +122,10 @@ func (r Range) Clamp(n int) (first, count int) {
 	return first, max(0, (span+step-1)/step)
 }
 
-// Slice keeps a Range of each axis.
+// isSymbolic reports whether a bound is an unknown dimension, or was computed from one.
+func isSymbolic(bound int) bool { return IsSymbol(bound) || bound < -End && bound != math.MinInt }
+
+// Slice keeps a Range of each axis. A bound may be a symbol.
 type Slice struct{ Ranges []Range }
 
 func (Slice) Name() string { return "Slice" }
@@ -136,13 +139,27 @@ func (op Slice) Infer(in []Type) (Type, error) {
 		switch {
 		case r.Step == 0:
 			return Type{}, errors.New("the step must not be 0")
-		case shape[axis] >= 0:
+		case shape[axis] >= 0 && !isSymbolic(r.Start) && !isSymbolic(r.Stop):
 			_, shape[axis] = r.Clamp(shape[axis])
 		case r != Whole && r != Reversed:
 			shape[axis] = Unknown
 		}
 	}
 	return Type{in[0].DType, shape}, nil
+}
+
+func (op Slice) Resolve(value func(int) int) Op {
+	resolve := func(bound int) int {
+		if isSymbolic(bound) {
+			return value(bound)
+		}
+		return bound
+	}
+	ranges := make([]Range, len(op.Ranges))
+	for axis, r := range op.Ranges {
+		ranges[axis] = Range{resolve(r.Start), resolve(r.Stop), r.Step}
+	}
+	return Slice{ranges}
 }
 
 // Margin counts the zeros that Pad puts before, after and between the elements of an axis.

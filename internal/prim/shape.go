@@ -2,6 +2,7 @@ package prim
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,19 @@ import (
 // Unknown is a dimension about which nothing is known. Numbers below it are symbols: dimensions
 // that are not known either, but are equal wherever the same symbol stands.
 const Unknown = -1
+
+// Symbols lie far from any index or count, and apart from each other, so that one which is used as a
+// number, or is computed with, is not taken for something else.
+const (
+	symbolBase = 1 << (bits.UintSize * 3 / 4)
+	symbolGap  = 1 << ((bits.UintSize - 32) / 3)
+)
+
+// Symbol returns the nth symbol, counted from 1.
+func Symbol(n int) int { return -symbolBase - n*symbolGap }
+
+// IsSymbol reports whether n is a symbol, or is one with a little added.
+func IsSymbol(n int) bool { return n < -symbolBase && n > -2*symbolBase }
 
 // Shape lists dimensions, outermost first. A negative one is not known until a graph is bound.
 type Shape []int
