@@ -200,6 +200,6 @@ func (internals) Version(v *Variable) uint64 { return v.version }
 func (internals) Address(v *Variable, path string, seed int64, chosen bool) {
 	v.path = path
 	if chosen || !v.seedChosen {
-		v.seed, v.seedChosen = seed, chosen
+		v.seed, v.seedPath, v.seedChosen = seed, path, chosen
 	}
 }

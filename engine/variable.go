@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
@@ -81,9 +82,13 @@ type Variable struct {
 	// version changes whenever the value may have, which outdates anything derived from it.
 	version uint64
 
-	path       string
+	path string
+	// The first value is drawn from seed and seedPath, the path in the model that gave the seed.
 	seed       int64
+	seedPath   string
 	seedChosen bool
+	// drawing lets models that share the variable first use it at the same time.
+	drawing sync.Mutex
 }
 
 // maxWeightElements keeps a mistyped size from exhausting memory, which Go cannot recover from.
@@ -91,7 +96,7 @@ const maxWeightElements = math.MaxInt32
 
 func newVariable(w Weight, owner *Base) (*Variable, error) {
 	w.Shape = slices.Clone(w.Shape)
-	v := &Variable{weight: w, owner: owner, path: w.Name}
+	v := &Variable{weight: w, owner: owner, path: w.Name, seedPath: w.Name}
 	switch shape := prim.Shape(w.Shape); {
 	case slices.ContainsFunc(shape, func(n int) bool { return n < 0 }):
 		return v, fmt.Errorf("weight %q would have shape %v, but all of its dimensions must be known", w.Name, shape)
@@ -154,6 +159,8 @@ func (v *Variable) SetValue(a *Array) error {
 // storage returns the variable's memory, which never moves. The first value is drawn only now, so
 // that loading a model draws nothing and a seed can be set after the model is built.
 func (v *Variable) storage() (*prim.Array, error) {
+	v.drawing.Lock()
+	defer v.drawing.Unlock()
 	if v.value != nil {
 		return v.value, nil
 	}
@@ -169,7 +176,7 @@ func (v *Variable) draw(into *prim.Array) error {
 	if v.weight.Initializer == nil && !v.learns() {
 		return nil
 	}
-	d := &Draw{Shape: v.Shape(), Values: into.Floats(), Rand: rand.New(rand.NewPCG(uint64(v.seed), hashOf(v.path)))}
+	d := &Draw{Shape: v.Shape(), Values: into.Floats(), Rand: rand.New(rand.NewPCG(uint64(v.seed), hashOf(v.seedPath)))}
 	if v.weight.Initializer != nil {
 		return v.weight.Initializer.Initialize(d)
 	}
