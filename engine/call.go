@@ -113,8 +113,8 @@ func (c *Call) AddLoss(loss Tensor) {
 // Apply calls a layer from inside another, which must have declared it with [Build.AddLayer] if it
 // has weights.
 func (c *Call) Apply(layer Layer, args ...Argument) Tensor {
-	if isNil(layer) {
-		return Errorf("a nil layer was applied")
+	if err := checkPresent(layer); err != nil {
+		return Tensor{err: err}
 	}
 	a, err := gather(args)
 	if err != nil {

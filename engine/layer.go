@@ -51,9 +51,17 @@ type Base struct {
 
 func (b *Base) base() *Base { return b }
 
-func isNil(layer Layer) bool {
-	v := reflect.ValueOf(layer)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+// isNil reports whether a layer is nil or lacks its Base.
+func isNil(layer Layer) bool { return checkPresent(layer) != nil }
+
+func checkPresent(layer Layer) error {
+	switch v := reflect.ValueOf(layer); {
+	case !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil():
+		return errors.New("a nil layer was applied")
+	case v.Kind() != reflect.Pointer || layer.base() == nil:
+		return fmt.Errorf("%T is no layer: embed keras.Base itself in the struct, not a pointer to it, and apply a pointer to the struct", layer)
+	}
+	return nil
 }
 
 // className returns the name that a layer is registered under, or else that of its type.

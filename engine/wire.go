@@ -42,7 +42,7 @@ func connect(layer Layer, args []Argument) Tensor {
 	var firstMask Tensor
 	switch {
 	case isNil(layer):
-		err = errors.New("a nil layer was applied")
+		err = checkPresent(layer)
 	case err != nil:
 		err = fmt.Errorf("%s: %w", describe(layer), err)
 	default:

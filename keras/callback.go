@@ -40,6 +40,7 @@ type Event struct {
 	// Epoch counts from 0, and Batch from 0 within the epoch or the evaluation.
 	Epoch, Batch int
 
+	job  *job
 	logs Logs // set where they are final
 	stop bool
 }
@@ -47,10 +48,10 @@ type Event struct {
 // Logs returns the loss and the metrics over the epoch's batches so far. At EpochEnd and TrainEnd
 // they include those of validation, and what a callback adds at EpochEnd goes into the History.
 func (e *Event) Logs() (Logs, error) {
-	if e.logs != nil {
+	if e.logs != nil || e.job == nil {
 		return e.logs, nil
 	}
-	entries, err := e.Model.results("")
+	entries, err := e.job.results("")
 	return entries.logs(), err
 }
 

@@ -71,11 +71,11 @@ type compiled struct {
 // and then leaves the model as it was. The weights stay as they are, and so does the optimizer's state if
 // the model was last compiled with the same, unedited optimizer.
 func (m *Model) Compile(o CompileOptions) error {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if m.net == nil {
+	if !m.made() {
 		return errNotMade
 	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	if err := guard.Run(func() error { return m.compile(o) }); err != nil {
 		return fmt.Errorf("compile: %w", err)
 	}

@@ -1,7 +1,6 @@
 package keras
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,19 +43,21 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(m.resetMetrics(), listeners.tell(TestBegin, 0, nil)); err != nil {
+	defer func(outer *job) { listeners.event.job = outer }(listeners.event.job)
+	listeners.event.job = j
+	if err := listeners.tell(TestBegin, 0, nil); err != nil {
 		return nil, err
 	}
 	shown := newReport(o.Progress, "Evaluating", batches, o.Steps)
 	defer shown.end()
 	err = j.pass(ctx, batches, o.Steps, nil, func() error {
-		shown.step(m)
+		shown.step(j)
 		return listeners.tell(TestBatchEnd, shown.steps-1, nil)
 	})
 	if err != nil {
 		return nil, err
 	}
-	results, err := m.results(prefix)
+	results, err := j.results(prefix)
 	if err != nil {
 		return nil, err
 	}

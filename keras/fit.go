@@ -101,6 +101,7 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 	if err != nil {
 		return nil, err
 	}
+	listeners.event.job = j
 	j.classWeight, o.Epochs, o.ValidationFreq = o.ClassWeight, cmp.Or(o.Epochs, 1), cmp.Or(o.ValidationFreq, 1)
 	history := &History{Metrics: map[string][]float64{}}
 	return &fitting{FitOptions: o, model: m, batches: batches, job: j, listeners: listeners, history: history, epoch: o.InitialEpoch}, nil
@@ -228,7 +229,7 @@ func (f *fitting) step(batch data.Batch) error {
 	if err := f.job.run(batch, nil); err != nil {
 		return inBatch(err, index)
 	}
-	f.shown.step(f.model)
+	f.shown.step(f.job)
 	return f.listeners.tell(TrainBatchEnd, index, nil)
 }
 
@@ -237,7 +238,7 @@ func (f *fitting) beginEpoch() error {
 	if err := f.listeners.tell(EpochBegin, 0, Logs{}); err != nil {
 		return err
 	}
-	if err := cmp.Or(f.job.refresh(), f.model.resetMetrics()); err != nil {
+	if err := cmp.Or(f.job.refresh(), f.job.resetMetrics()); err != nil {
 		return err
 	}
 	total, _ := f.batches.Len()
@@ -249,7 +250,7 @@ func (f *fitting) endEpoch(ctx context.Context) error {
 	shown := f.shown
 	f.shown = nil
 	took := shown.end()
-	results, err := f.model.results("")
+	results, err := f.job.results("")
 	if err != nil {
 		return err
 	}

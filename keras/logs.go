@@ -35,17 +35,39 @@ type entry struct {
 	value float64
 }
 
-func (m *Model) resetMetrics() error {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	return m.compiled.objective.Reset()
+// claimMetrics makes the metrics' variables hold j's sums. All jobs of a model use the same variables,
+// and another may have had a turn, from a callback or on another goroutine.
+func (j *job) claimMetrics() (err error) {
+	r := &j.model.runner
+	if j.mode == predicting || r.measuring == j {
+		return nil
+	}
+	if last := r.measuring; last != nil {
+		if last.sums, err = last.objective.Snapshot(); err != nil {
+			return err
+		}
+	}
+	r.measuring = j
+	return j.objective.Restore(j.sums)
+}
+
+func (j *job) resetMetrics() error {
+	j.model.mutex.Lock()
+	defer j.model.mutex.Unlock()
+	if err := j.claimMetrics(); err != nil {
+		return err
+	}
+	return j.objective.Reset()
 }
 
 // results reads the running metrics.
-func (m *Model) results(prefix string) (entries, error) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	results, err := m.compiled.objective.Results()
+func (j *job) results(prefix string) (entries, error) {
+	j.model.mutex.Lock()
+	defer j.model.mutex.Unlock()
+	if err := j.claimMetrics(); err != nil {
+		return nil, err
+	}
+	results, err := j.objective.Results()
 	var all entries
 	for _, result := range results {
 		for i, value := range result.Values {

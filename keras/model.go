@@ -206,6 +206,9 @@ func (m *Model) addressWeights() {
 // and the shuffling of the data that it is trained on. Weights are drawn when they are first used.
 // Without a seed a model picks one at random.
 func (m *Model) SetSeed(seed int64) {
+	if !m.made() {
+		return
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.seed, m.seedChosen = seed, true
@@ -226,6 +229,17 @@ func (m *Model) Call(c *Call, _ Tensor) Tensor {
 
 var errNotMade = errors.New("the model was not made by NewSequential, NewModel or Load")
 
+// made is false for the zero Model, and for the nil that comes with an error.
+func (m *Model) made() bool { return m != nil && m.net != nil }
+
+// ports returns the inputs and the outputs, of which a model that was not made has none.
+func (m *Model) ports() (inputs, outputs []port) {
+	if !m.made() {
+		return nil, nil
+	}
+	return m.inputs, m.outputs
+}
+
 // forward traces the layers. Each output has the mask that they left it.
 func (m *Model) forward(c *Call, values Tensors) Tensors {
 	values = slices.Clone(values)
@@ -240,20 +254,32 @@ func (m *Model) forward(c *Call, values Tensors) Tensors {
 }
 
 // Inputs returns the model's inputs, for their shapes or to wire another model from.
-func (m *Model) Inputs() Tensors { return tensorsOf(m.inputs) }
+func (m *Model) Inputs() Tensors {
+	inputs, _ := m.ports()
+	return tensorsOf(inputs)
+}
 
 // Outputs returns the model's outputs, for their shapes or to wire further layers to.
-func (m *Model) Outputs() Tensors { return tensorsOf(m.outputs) }
+func (m *Model) Outputs() Tensors {
+	_, outputs := m.ports()
+	return tensorsOf(outputs)
+}
 
 // InputNames returns the names that columns of data are bound to the inputs by.
-func (m *Model) InputNames() []string { return namesOf(m.inputs) }
+func (m *Model) InputNames() []string {
+	inputs, _ := m.ports()
+	return namesOf(inputs)
+}
 
 // OutputNames returns the names that targets are bound to the outputs by.
-func (m *Model) OutputNames() []string { return namesOf(m.outputs) }
+func (m *Model) OutputNames() []string {
+	_, outputs := m.ports()
+	return namesOf(outputs)
+}
 
 // Layers returns the layers in Keras's order, without the inputs.
 func (m *Model) Layers() []Layer {
-	if m.net == nil {
+	if !m.made() {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(m.net.layers), func(layer Layer) bool {
@@ -267,7 +293,7 @@ func (m *Model) Layers() []Layer {
 
 // Layer returns the layer of that name.
 func (m *Model) Layer(name string) (Layer, error) {
-	if m.net == nil {
+	if !m.made() {
 		return nil, errNotMade
 	}
 	return m.net.layer(name)

@@ -35,11 +35,11 @@ func startReport(to io.Writer, title string, total int) *report {
 	return &report{to: to, title: title, started: time.Now(), bar: progress.New(to, progress.Options{Total: int64(total), Description: title})}
 }
 
-// step counts a batch. If m is not nil, the bar shows its metrics.
-func (r *report) step(m *Model) {
+// step counts a batch. If j is not nil, the bar shows its metrics.
+func (r *report) step(j *job) {
 	r.steps++
-	if m != nil && r.bar.Due() {
-		if running, err := m.results(""); err == nil {
+	if j != nil && r.bar.Due() {
+		if running, err := j.results(""); err == nil {
 			r.bar.Describe(r.title + " - " + running.String())
 		}
 	}

@@ -3,6 +3,7 @@ package keras
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/objective"
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -37,6 +39,8 @@ type runner struct {
 	optimizers map[Optimizer]*optimize.State
 	// inferences gives each batch outside training random numbers of its own.
 	inferences int64
+	// measuring is the job whose sums the metrics' variables hold.
+	measuring *job
 }
 
 // trace is one mode's computation for one kind of batch.
@@ -48,6 +52,18 @@ type trace struct {
 	feeds       []*prim.Array
 	// updated holds the variables that each optimizer changes.
 	updated map[*optimize.State][]*Variable
+	// trainable is what each variable was when it was traced. A custom step may use some from outside the model.
+	trainable map[*Variable]bool
+}
+
+// outdated reports whether a variable has been frozen or thawed since it was traced.
+func (t *trace) outdated() bool {
+	for v, was := range t.trainable {
+		if v.Trainable() != was {
+			return true
+		}
+	}
+	return false
 }
 
 // job is a run of batches in one mode.
@@ -57,12 +73,14 @@ type job struct {
 	classWeight map[int]float64
 	threads     int
 	trace       *trace // of the last batch
+	objective   *objective.Objective
+	sums        objective.Snapshot // while another job is measuring
 }
 
 var errNotCompiled = errors.New("the model is not compiled; call Compile first")
 
 func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
-	if m == nil || m.net == nil {
+	if !m.made() {
 		return nil, errNotMade
 	}
 	if err := strategy.Err(); err != nil {
@@ -85,13 +103,14 @@ func (j *job) refresh() error {
 	if r, revision := &m.runner, internals.Revision(m); r.compiled != m.compiled || !slices.Equal(r.frozen, frozen) || r.revision != revision {
 		r.traces, r.compiled, r.frozen, r.revision = nil, m.compiled, frozen, revision
 	}
-	j.trace = nil
+	j.trace, m.runner.traces = nil, slices.DeleteFunc(m.runner.traces, (*trace).outdated)
 	switch {
 	case j.mode == predicting:
 		return nil
 	case m.compiled == nil:
 		return errNotCompiled
 	}
+	j.objective = m.compiled.objective
 	return m.compiled.optimizer.CheckIntact()
 }
 
@@ -100,7 +119,7 @@ func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) erro
 	m := j.model
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if err := j.prepare(batch); err != nil {
+	if err := cmp.Or(j.prepare(batch), j.claimMetrics()); err != nil {
 		return err
 	}
 	step := function.Step{Seed: m.seed, Number: m.steps}
@@ -193,7 +212,18 @@ func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batc
 		}
 		return nil, s.finish(body(s))
 	})
-	return t, err
+	if err != nil {
+		return nil, err
+	}
+	t.trainable = map[*Variable]bool{}
+	for i, v := range t.function.Variables() {
+		t.trainable[v] = v.Trainable()
+		// A layer that only the step applies is in no model, which would have given it a path and a seed.
+		if custom && v.Path() == v.Name() && (v.Trainable() || internals.Weight(v).Initializer != nil) {
+			internals.Address(v, fmt.Sprintf("step/%d/%s", i, v.Name()), m.seed, m.seedChosen)
+		}
+	}
+	return t, nil
 }
 
 func (r *runner) pool(threads int) *parallel.Pool {

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,6 +35,7 @@ type Step struct {
 	columns Tensors
 	unbound error // why some inputs or targets are missing
 	err     error
+	judged  bool // the compiled loss was taken
 }
 
 func newStep(m *Model, t *trace, c *Call, columns Tensors, unbound error) *Step {
@@ -58,14 +60,19 @@ func standardStep(s *Step) error {
 	if s.trace.mode != training || loss.Err() != nil {
 		return loss.Err()
 	}
+	weights := WeightsOf(s.model)
+	if at := slices.IndexFunc(weights, (*Variable).Trainable); at >= 0 && !IsTrainable(s.model) {
+		return fmt.Errorf("%s is trainable, but the model as a whole is frozen, so nothing would learn; "+
+			"thaw the model, and freeze its other layers", weights[at].Path())
+	}
 	return s.Minimize(nil, loss, TrainableWeightsOf(s.model))
 }
 
 func (s *Step) finish(err error) error {
-	if err != nil {
-		return err
+	if err = cmp.Or(err, s.err); err == nil && len(s.trace.classWeight) > 0 && !s.judged {
+		return errors.New("class weights count only in Step.Loss, which the training step does not call")
 	}
-	return s.err
+	return err
 }
 
 func (s *Step) fail(err error) Tensor {
@@ -124,6 +131,7 @@ func (s *Step) loss(predictions, penalties Tensors) Tensor {
 	for _, penalty := range penalties {
 		loss = ops.Add(loss, penalty)
 	}
+	s.judged = true
 	s.Log("loss", loss)
 	return loss
 }
@@ -193,7 +201,15 @@ func (s *Step) Gradients(loss Tensor, variables []*Variable) Tensors {
 //
 // A nil optimizer is the compiled one. Any other keeps its state with the model for as long as the
 // same pointer is used, so make it outside the step; that state is not saved in a .keras file.
+//
+// An error fails the step, whether or not the step returns it.
 func (s *Step) ApplyGradients(optimizer Optimizer, gradients Tensors, variables []*Variable) error {
+	err := s.apply(optimizer, gradients, variables)
+	s.err = cmp.Or(s.err, err)
+	return err
+}
+
+func (s *Step) apply(optimizer Optimizer, gradients Tensors, variables []*Variable) error {
 	if len(gradients) != len(variables) {
 		return fmt.Errorf("got %d gradients for %d variables", len(gradients), len(variables))
 	}
@@ -211,7 +227,7 @@ func (s *Step) ApplyGradients(optimizer Optimizer, gradients Tensors, variables 
 // Minimize is [Step.Gradients] followed by [Step.ApplyGradients].
 func (s *Step) Minimize(optimizer Optimizer, loss Tensor, variables []*Variable) error {
 	if loss.Err() != nil {
-		return loss.Err()
+		return s.fail(loss.Err()).Err()
 	}
 	return s.ApplyGradients(optimizer, s.Gradients(loss, variables), variables)
 }

@@ -2,6 +2,7 @@ package keras
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,8 +15,11 @@ import (
 
 // Summary writes a table of the layers, with their output shapes and their numbers of parameters.
 func (m *Model) Summary(w io.Writer) error {
-	if m == nil || m.net == nil {
+	if !m.made() {
 		return errNotMade
+	}
+	if w == nil {
+		return errors.New("summary: the writer is nil")
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "Model: %q\n\n", cmp.Or(NameOf(m), snakeCase(classOf(m))))

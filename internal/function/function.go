@@ -131,6 +131,15 @@ func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error)
 	return g, states, err
 }
 
+// Variables returns those that the function reads or assigns, in the order of first use.
+func (f *Function) Variables() []*engine.Variable {
+	variables := make([]*engine.Variable, len(f.accesses))
+	for i, a := range f.accesses {
+		variables[i] = a.Variable
+	}
+	return variables
+}
+
 // Step says where a run stands, which is all that its random numbers depend on.
 type Step struct{ Seed, Number int64 }
 

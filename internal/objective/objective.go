@@ -156,6 +156,39 @@ func (o *Objective) Track(c *engine.Call, name string, value, rows engine.Tensor
 	return o.trackers[at].add(c, value, rows)
 }
 
+// Snapshot is a copy of an objective's running sums. The zero value is that of no batches.
+type Snapshot map[*engine.Variable]*engine.Array
+
+// Snapshot copies the running sums, so that another run can use their variables for a while.
+func (o *Objective) Snapshot() (Snapshot, error) {
+	var sums tally
+	for _, t := range o.trackers {
+		sums = append(sums, t.sums...)
+	}
+	for _, g := range o.gauges {
+		sums = append(sums, g.sums...)
+	}
+	snapshot := Snapshot{}
+	for _, sum := range sums {
+		for _, v := range sum.variables() {
+			var err error
+			if snapshot[v], err = v.Value(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return snapshot, nil
+}
+
+// Restore sets the running sums to what they were at a Snapshot.
+func (o *Objective) Restore(snapshot Snapshot) error {
+	err := o.Reset()
+	for v, value := range snapshot {
+		err = errors.Join(err, v.SetValue(value))
+	}
+	return err
+}
+
 // Reset forgets all batches.
 func (o *Objective) Reset() error {
 	var err error
