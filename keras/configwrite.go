@@ -55,6 +55,9 @@ func (w *configWriter) complete(object any, envelope *codec.Value) error {
 		config.Set("name", codec.Str(name))
 	}
 	config.Set("trainable", codec.Boolean(!internals.Frozen(layer)))
+	if classOf(layer) == "Discretization" {
+		config.Delete("trainable") // which Keras's constructor refuses
+	}
 	envelope.Set("config", config)
 	if m, ok := layer.(*Model); ok && m.sequential {
 		envelope.Set("module", codec.Str("keras"))

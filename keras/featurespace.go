@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -202,11 +203,7 @@ func (s *FeatureSpace) encoder(features []*feature) (*Model, error) {
 		parts = slices.Insert(parts, 0, imputed(joined(numbers).Apply(normalization), []float64{0}))
 	}
 	for _, cross := range s.Crosses {
-		var ids Tensors
-		for _, name := range cross.FeatureNames {
-			ids = append(ids, bins[name])
-		}
-		parts = append(parts, Apply(&layers.HashedCrossing{NumBins: cmp.Or(cross.CrossingDim, codec.Filled(s).CrossingDim), OutputMode: adapt.OneHot}, ids))
+		parts = append(parts, crossed(cross.FeatureNames, bins, cmp.Or(cross.CrossingDim, codec.Filled(s).CrossingDim)))
 	}
 	encoder, err := NewModel(inputs, Tensors{joined(parts)})
 	if err != nil {
@@ -215,6 +212,15 @@ func (s *FeatureSpace) encoder(features []*feature) (*Model, error) {
 	encoder.encodesTable = true
 	internals.GiveName(encoder, "feature_space")
 	return encoder, nil
+}
+
+// crossed combines two features at a time, since Keras wires no more in one layer.
+func crossed(names []string, bins map[string]Tensor, count int) Tensor {
+	ids, last := bins[names[0]], len(names)-1
+	for _, name := range names[1:last] {
+		ids = Apply(&layers.HashedCrossing{NumBins: math.MaxInt32}, ids, bins[name])
+	}
+	return Apply(&layers.HashedCrossing{NumBins: count, OutputMode: adapt.OneHot}, ids, bins[names[last]])
 }
 
 // spreads leaves a column that was constant at its own scale. Dividing by nearly 0 would blow up any other value.
