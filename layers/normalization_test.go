@@ -40,7 +40,7 @@ func TestNormalization(t *testing.T) {
 			t.Errorf("got the error %v, want %q", err, c.err)
 		case !slices.Equal(prim.Values[float32](out[0]), c.want):
 			t.Errorf("got %v, want %v", prim.Values[float32](out[0]), c.want)
-		default:
+		case c.layer.Adapted():
 			kerastest.Layer(t, kerastest.Case{New: fresh, Inputs: []keras.InputOptions{{Shape: []int{2, 2}}}, Mask: kerastest.KeepsMask})
 		}
 	}

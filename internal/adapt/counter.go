@@ -51,7 +51,9 @@ func (c *Counter[T]) AddRows(tokens []T, rows int) {
 // Ranked returns the tokens but for those left out, in Keras's order: by falling count, then by falling value.
 func (c *Counter[T]) Ranked(leftOut ...T) []T {
 	tokens := slices.DeleteFunc(slices.Collect(maps.Keys(c.tallies)), func(t T) bool { return slices.Contains(leftOut, t) })
-	slices.SortFunc(tokens, func(a, b T) int { return cmp.Or(cmp.Compare(c.tallies[b].count, c.tallies[a].count), cmp.Compare(b, a)) })
+	slices.SortFunc(tokens, func(a, b T) int {
+		return cmp.Or(cmp.Compare(c.tallies[b].count, c.tallies[a].count), cmp.Compare(b, a))
+	})
 	return tokens
 }
 
