@@ -21,7 +21,7 @@ func (d Dataset[T]) Batch(n int) Dataset[Batch] {
 	if err := d.check("Batch", "a size", n, 1); err != nil {
 		return failed[Batch](err)
 	}
-	t := d.byPosition(func(length int) int { return length/n + min(length%n, 1) })
+	t := d.byPosition(func(length int) int { return groups(length, n) })
 	if d.index != nil && d.index.table != nil {
 		return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 			o, err := d.index.order(ctx, pass)
@@ -86,8 +86,35 @@ func stackBatches[T any](ctx context.Context, d Dataset[T], bind binder[T], pass
 	return err
 }
 
+// Unbatch returns the rows of each batch, one by one.
+func Unbatch(d Dataset[Batch]) Dataset[Example] {
+	if err := d.Err(); err != nil {
+		return failed[Example](err)
+	}
+	return Dataset[Example]{traits: d.byContent(), read: func(ctx context.Context, pass Pass, yield func(int, Example) bool) error {
+		position := 0
+		return d.each(ctx, pass.sparse().from(0), func(id int, batch Batch) (bool, error) {
+			rows, err := countRows(batch.Columns)
+			if err != nil {
+				return false, elementError("Unbatch", id, err)
+			}
+			first, rowAt := position, rowsOf(batch.Columns, pass)
+			position += rows
+			for row := max(pass.Skip-first, 0); row < rows; row++ {
+				if err := ctx.Err(); err != nil || !yield(first+row, rowAt(row)) {
+					return false, err
+				}
+			}
+			return true, nil
+		})
+	}}
+}
+
 // Collect reads d with the zero Pass and joins its batches into one, which is the caller's to keep.
 func Collect(ctx context.Context, d Dataset[Batch]) (Batch, error) {
+	if err := d.checkEnds("Collect"); err != nil {
+		return Batch{}, err
+	}
 	var all pile
 	number := 0
 	for batch, err := range d.Read(ctx, Pass{Borrow: true}) {

@@ -27,28 +27,6 @@ type Dataset[T any] struct {
 // select or map elements pass on. Errors name elements by it, and Split knows them by it.
 type reader[T any] func(ctx context.Context, pass Pass, yield func(id int, element T) bool) error
 
-const unknownLength = -1
-
-// traits is what is known of a dataset without reading it.
-type traits struct {
-	length int
-	// shuffles counts the Shuffle stages so far, so that each draws numbers of its own.
-	shuffles int
-	// reordered is set where the order depends on the pass.
-	reordered bool
-	// resampled is set where the elements themselves, or their ids, depend on the pass.
-	resampled bool
-}
-
-// byPosition returns the traits of a stage that picks or groups elements by their position.
-func (t traits) byPosition(length func(int) int) traits {
-	if t.length != unknownLength {
-		t.length = length(t.length)
-	}
-	t.resampled = t.resampled || t.reordered
-	return t
-}
-
 // Pass says which reading of a dataset is wanted. Equal passes give equal elements.
 type Pass struct {
 	// Seed and Epoch decide all that is random.
@@ -63,6 +41,8 @@ type Pass struct {
 
 	// ahead is how many earlier borrowed elements must stay intact while the next is made.
 	ahead int
+	// path tells apart the readings that one pass makes of a dataset, such as those under Repeat.
+	path uint64
 }
 
 // owned returns p for a reader that keeps or changes elements.
@@ -74,6 +54,20 @@ func (p Pass) owned() Pass {
 // borrowed returns p for a reader that copies each element at once.
 func (p Pass) borrowed() Pass {
 	p.Borrow, p.ahead = true, 0
+	return p
+}
+
+// sparse returns p for a stage that drops elements, which would take turns at buffers still in use.
+func (p Pass) sparse() Pass {
+	if p.ahead > 0 {
+		return p.owned()
+	}
+	return p
+}
+
+// branch returns p for the nth reading that a stage makes, which gets random numbers of its own.
+func (p Pass) branch(n int) Pass {
+	p.path = mix(p.path, uint64(n))
 	return p
 }
 
@@ -100,11 +94,14 @@ func (d Dataset[T]) Err() error {
 
 // Len returns the number of elements in a whole pass, and whether it is known without reading them.
 func (d Dataset[T]) Len() (int, bool) {
-	if d.Err() != nil || d.length == unknownLength {
+	if d.Err() != nil || d.length == unknownLength || d.endless {
 		return 0, false
 	}
 	return d.length, true
 }
+
+// IsEndless reports whether d goes on for ever once it has an element, as after [Dataset.RepeatForever].
+func (d Dataset[T]) IsEndless() bool { return d.endless }
 
 // Read returns the elements of one pass. An error, which may be that of ctx, is the last thing yielded.
 func (d Dataset[T]) Read(ctx context.Context, pass Pass) iter.Seq2[T, error] {
@@ -138,6 +135,24 @@ func (d Dataset[T]) checkPass(ctx context.Context, pass Pass) error {
 // All reads d with the zero Pass. The elements are the caller's to keep.
 func (d Dataset[T]) All(ctx context.Context) iter.Seq2[T, error] { return d.Read(ctx, Pass{}) }
 
+// At returns the element that [Dataset.All] gives at a position, counted from 0.
+//
+// An indexed dataset makes only that element. [FromFunc], [Range], [TimeSeries] and the sources in
+// memory are indexed, and stay so under Map, RandomMap, Shuffle, Take, Skip, Shard, Split, Zip and
+// Concatenate. Any other dataset is read up to the position, as for Pass.Skip.
+func (d Dataset[T]) At(ctx context.Context, position int) (element T, err error) {
+	if err := d.check("At", "a position", position, 0); err != nil {
+		return element, err
+	}
+	for element, err := range d.spanned(position, 1).All(ctx) {
+		return element, err
+	}
+	if length, known := d.Len(); known {
+		return element, fmt.Errorf("data: At needs a position below the length, %d, not %d", length, position)
+	}
+	return element, fmt.Errorf("data: At: the dataset ends before position %d", position)
+}
+
 // Take returns the first n elements, or all if there are fewer.
 //
 // After a Shuffle they are other elements in each epoch, so Take and Skip do not keep training
@@ -157,6 +172,7 @@ func (d Dataset[T]) span(stage string, argument, start, count int) Dataset[T] {
 
 func (d Dataset[T]) spanned(start, count int) Dataset[T] {
 	t := d.byPosition(func(n int) int { return min(max(n-start, 0), count) })
+	t.endless = t.endless && count == math.MaxInt
 	if d.index != nil {
 		return d.reindexed(t, func(o order, _ Pass) order { return o.span(start, count) })
 	}
@@ -165,10 +181,44 @@ func (d Dataset[T]) spanned(start, count int) Dataset[T] {
 		if left <= 0 {
 			return nil
 		}
-		skip := start + min(pass.Skip, math.MaxInt-start)
+		skip := cappedSum(start, pass.Skip)
 		return d.read(ctx, pass.from(skip), func(id int, element T) bool {
 			left--
 			return yield(id, element) && left > 0
+		})
+	}}
+}
+
+// Shard returns the elements at positions index, index+count, index+2*count and so on, so that the
+// count shards of a dataset have each element once. After a Shuffle, that holds for shards that are
+// read with the same seed and epoch.
+func (d Dataset[T]) Shard(count, index int) Dataset[T] {
+	if err := d.check("Shard", "a count", count, 1); err != nil {
+		return failed[T](err)
+	}
+	if index < 0 || index >= count {
+		return failed[T](fmt.Errorf("data: Shard needs an index from 0 to %d, not %d", count-1, index))
+	}
+	return d.rearranged(d.sharded(count, index), func(p Dataset[packedRow]) Dataset[packedRow] { return p.sharded(count, index) })
+}
+
+func (d Dataset[T]) sharded(count, index int) Dataset[T] {
+	share := func(n int) int { return groups(max(n-index, 0), count) }
+	t := d.byPosition(share)
+	if d.listable() {
+		return d.reindexed(t, func(o order, _ Pass) order {
+			ids := make([]int, share(o.length))
+			for i := range ids {
+				ids[i] = o.at(index + i*count)
+			}
+			return listed(ids)
+		})
+	}
+	return Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		seen := 0
+		return d.read(ctx, pass.sparse().from(cappedSum(index, cappedProduct(pass.Skip, count))), func(id int, element T) bool {
+			seen++
+			return (seen-1)%count != 0 || yield(id, element)
 		})
 	}}
 }
@@ -177,6 +227,22 @@ func (d Dataset[T]) spanned(start, count int) Dataset[T] {
 func (d Dataset[T]) check(stage, what string, value, least int) error {
 	if d.Err() == nil && value < least {
 		return fmt.Errorf("data: %s needs %s of at least %d, not %d", stage, what, least, value)
+	}
+	return d.Err()
+}
+
+// checkFunc returns d's error, or else one for a stage that was given no function.
+func (d Dataset[T]) checkFunc(stage string, isNil bool) error {
+	if d.Err() == nil && isNil {
+		return fmt.Errorf("data: %s needs a function, not nil", stage)
+	}
+	return d.Err()
+}
+
+// checkEnds returns d's error, or else one for a stage that would read for ever.
+func (d Dataset[T]) checkEnds(stage string) error {
+	if d.Err() == nil && d.endless {
+		return fmt.Errorf("data: %s needs a dataset that ends: put it before RepeatForever, or after a Take", stage)
 	}
 	return d.Err()
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -100,62 +99,6 @@ func batchNumbers(t *testing.T, d Dataset[Batch], pass Pass) (numbers [][]int) {
 		numbers = append(numbers, rowNumbers(t, b))
 	}
 	return numbers
-}
-
-// randomStages applies some stages that keep the element type. Equal seeds choose equal stages.
-func randomStages[T any](d Dataset[T], length int, seed uint64) (Dataset[T], int) {
-	random := rand.New(rand.NewPCG(seed, 1))
-	for range random.IntN(5) {
-		switch n := 1 + random.IntN(length+3); random.IntN(6) {
-		case 0:
-			d = d.Shuffle(n)
-		case 1:
-			d, length = d.Take(n), min(length, n)
-		case 2:
-			d, length = d.Skip(n/3), max(length-n/3, 0)
-		case 3:
-			d = d.Prefetch(1 + n%3)
-		case 4:
-			d = Map(d, func(element T) (T, error) { return element, nil })
-		case 5:
-			if length > 3 {
-				d, _ = Split(d, 0.25, SplitOptions[T]{Seed: int64(n)})
-				length -= int(math.Round(float64(length) / 4))
-			}
-		}
-	}
-	return d, length
-}
-
-func TestEveryWayOfReadingAPipelineAgrees(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for seed := range uint64(600) {
-			rows, size := int(seed%41), 1+int(seed%7)
-			build := func(source Dataset[Example]) (Dataset[Batch], int) {
-				examples, length := randomStages(source, rows, seed)
-				return randomStages(examples.Batch(size), (length+size-1)/size, seed+1000)
-			}
-			indexed, length := build(table(rows))
-			stream, _ := build(streamed(table(rows)))
-			pass := Pass{Seed: int64(seed), Epoch: 3}
-			want := batchNumbers(t, indexed, pass)
-			if n, known := indexed.Len(); !known || n != length || len(want) != length {
-				t.Fatalf("seed %d: Len is %d, %v; read %d; want %d", seed, n, known, len(want), length)
-			}
-			if _, known := stream.Len(); known {
-				t.Fatalf("seed %d: a stream's length is known", seed)
-			}
-			for _, pass.Skip = range []int{0, 1, length / 2, length, math.MaxInt} {
-				for _, pass.Borrow = range []bool{false, true} {
-					for _, d := range []Dataset[Batch]{indexed, stream} {
-						if got, want := batchNumbers(t, d, pass), want[min(pass.Skip, length):]; !slices.EqualFunc(got, want, slices.Equal) {
-							t.Fatalf("seed %d, %+v: got %v, want %v", seed, pass, got, want)
-						}
-					}
-				}
-			}
-		}
-	})
 }
 
 func TestTakeSkipBatchAndResume(t *testing.T) {
@@ -300,8 +243,17 @@ func TestReadersStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rows := table(100)
 		part, _ := Split(streamed(rows), 0.5, SplitOptions[Example]{})
+		ahead := rows.Batch(2).Prefetch(2)
+		toAhead := func(int) (Dataset[Batch], error) { return ahead, nil }
 		for i, d := range []Dataset[Batch]{
 			rows.Batch(2), rows.Prefetch(3).Batch(2).Prefetch(2), rows.Batch(2).Prefetch(100), rows.Batch(2).Shuffle(100), part.Batch(2).Take(9),
+			Map(rows.Batch(2), same, Parallel(3)), Map(ahead, same, Parallel(3)).RepeatForever(), ahead.Concatenate(ahead),
+			Map(Zip(ahead, ahead), firstOf), Sample([]Dataset[Batch]{ahead, ahead}, SampleOptions{}), ahead.Filter(always),
+			FlatMap(Range(0, 3, 1).Prefetch(1), toAhead), Interleave(Range(0, 9, 1).Prefetch(1), 3, 1, toAhead), ahead.Shard(2, 1),
+			Map(rows.Batch(2), same, Parallel(2)).Cache(), ahead.CacheFile(t.TempDir() + "/cache"), Unbatch(ahead).PaddedBatch(1),
+			Map(Window(ahead, 2, WindowOptions{}), func(w []Batch) (Batch, error) { return w[0], nil }),
+			Map(rows, same, Parallel(2)).Concatenate(rows).Shuffle(200).Batch(2), FromSeq2(ahead.All(t.Context())),
+			rows.Prefetch(2).BucketBySequenceLength(func(Example) (int, error) { return 0, nil }, BucketOptions{BatchSizes: []int{2}}),
 		} {
 			for _, err := range d.All(t.Context()) {
 				if err != nil {

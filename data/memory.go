@@ -12,29 +12,7 @@ import (
 
 // FromSlice returns the elements of a slice. It does not copy them, so leave them unchanged.
 func FromSlice[T any](elements []T) Dataset[T] {
-	return indexedSource(len(elements), nil, func(pass Pass) func(int) (T, error) {
-		if pass.Borrow {
-			return func(id int) (T, error) { return elements[id], nil }
-		}
-		return func(id int) (T, error) { return detached(elements[id]), nil }
-	})
-}
-
-// detached returns an Example or a Batch with arrays of its own, and any other element as it is.
-func detached[T any](element T) T {
-	clone := func(a *prim.Array) *prim.Array {
-		if a == nil {
-			return nil
-		}
-		return a.Clone()
-	}
-	switch e := any(&element).(type) {
-	case *Example:
-		e.Columns = mapColumns(e.Columns, clone)
-	case *Batch:
-		e.Columns = mapColumns(e.Columns, clone)
-	}
-	return element
+	return FromFunc(len(elements), func(i int) (T, error) { return elements[i], nil })
 }
 
 // FromArrays returns the rows of x and y as the columns "x" and "y". y may be nil.
@@ -74,15 +52,27 @@ func fromTable(origin string, table []Column) Dataset[Example] {
 		return failed[Example](fmt.Errorf("%s: %w", origin, err))
 	}
 	return indexedSource(rows, table, func(pass Pass) func(int) (Example, error) {
-		return func(id int) (Example, error) {
-			return Example{Columns: mapColumns(table, func(a *prim.Array) *prim.Array {
-				row := prim.Header(prim.Type{DType: a.DType(), Shape: a.Shape()[1:]})
-				row.Point(a, id*row.Size())
-				if pass.Borrow {
-					return row
-				}
-				return row.Clone()
-			})}, nil
-		}
+		rowAt := rowsOf(table, pass)
+		return func(id int) (Example, error) { return rowAt(id), nil }
 	})
+}
+
+// rowsOf returns a function that gives a row of table: a view if the pass borrows, or else a copy.
+func rowsOf(table []Column, pass Pass) func(row int) Example {
+	views := newRing[[]Column](pass)
+	return func(row int) Example {
+		view := views.next()
+		if *view == nil {
+			*view = mapColumns(table, func(a *prim.Array) *prim.Array {
+				return prim.Header(prim.Type{DType: a.DType(), Shape: a.Shape()[1:]})
+			})
+		}
+		for i, c := range *view {
+			raw(c.Values).Point(raw(table[i].Values), row*raw(c.Values).Size())
+		}
+		if pass.Borrow {
+			return Example{Columns: *view}
+		}
+		return Example{Columns: cloneColumns(*view)}
+	}
 }

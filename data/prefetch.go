@@ -19,12 +19,16 @@ func (d Dataset[T]) Prefetch(n int) Dataset[T] {
 	if n > maxPrefetch {
 		return failed[T](fmt.Errorf("data: Prefetch needs a count of at most %d, not %d", maxPrefetch, n))
 	}
-	return Dataset[T]{traits: d.traits, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		return prefetch(ctx, d.read, pass, n, yield)
-	}}
+	return Dataset[T]{traits: d.traits, read: prefetched(d.read, n)}
 }
 
-var errGoexit = errors.New("data: a function under Prefetch ended its goroutine")
+var errGoexit = errors.New("data: a function under Prefetch or Parallel ended its goroutine")
+
+func prefetched[T any](read reader[T], n int) reader[T] {
+	return func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		return prefetch(ctx, read, pass, n, yield)
+	}
+}
 
 func prefetch[T any](ctx context.Context, read reader[T], pass Pass, n int, yield func(int, T) bool) error {
 	// While an element is made, n may wait in the queue and one more be with the reader.

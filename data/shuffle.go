@@ -3,6 +3,7 @@ package data
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 )
 
@@ -15,22 +16,25 @@ func (d Dataset[T]) Shuffle(buffer int) Dataset[T] {
 	if err := d.check("Shuffle", "a buffer", buffer, 1); err != nil {
 		return failed[T](err)
 	}
+	if err := d.checkEnds("a Shuffle of all elements"); err != nil && buffer == math.MaxInt {
+		return failed[T](err)
+	}
 	return d.rearranged(d.shuffled(buffer), func(p Dataset[packedRow]) Dataset[packedRow] { return p.shuffled(buffer) })
 }
 
 func (d Dataset[T]) shuffled(buffer int) Dataset[T] {
 	t := d.traits
-	t.shuffles++
+	t.draws++
 	t.reordered = true
-	if d.index != nil {
+	if d.listable() {
 		return d.reindexed(t, func(o order, pass Pass) order {
 			ids := o.list()
-			shuffle(ids, buffer, generator(pass, t.shuffles))
+			shuffle(ids, buffer, generator(pass, t.draws))
 			return listed(ids)
 		})
 	}
 	return Dataset[T]{traits: t, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		return shuffleStream(ctx, d.read, pass, buffer, generator(pass, t.shuffles), yield)
+		return shuffleStream(ctx, d.read, pass, buffer, generator(pass, t.draws), yield)
 	})}
 }
 
@@ -40,7 +44,16 @@ func generator(pass Pass, stage int) *rand.Rand {
 	binary.LittleEndian.PutUint64(key[0:], uint64(pass.Seed))
 	binary.LittleEndian.PutUint64(key[8:], uint64(pass.Epoch))
 	binary.LittleEndian.PutUint64(key[16:], uint64(stage))
+	binary.LittleEndian.PutUint64(key[24:], pass.path)
 	return rand.New(rand.NewChaCha8(key))
+}
+
+// mix returns the nth number of the SplitMix64 generator with the given state.
+func mix(state, n uint64) uint64 {
+	z := state + (n+1)*0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
 }
 
 // draw moves a random one of the first buffer elements to the front.

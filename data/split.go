@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/argali-ml/argali/internal/prim"
@@ -17,39 +19,66 @@ type SplitOptions[T any] struct {
 	// Stratify returns an element's class. If it is set, each class has the same share held out,
 	// to within one element. [ByColumn] makes one for an Example.
 	Stratify func(T) (string, error)
+	// Key returns what an element belongs to, such as its patient or its document. If it is set, all
+	// elements with one key go to the same part, and the fraction is one of the keys. With Stratify,
+	// a key counts for the class that most of its elements have.
+	Key func(T) (string, error)
 
 	_ struct{}
 }
 
-// ByColumn returns a SplitOptions.Stratify whose classes are the distinct values of a column.
-func ByColumn(name string) func(Example) (string, error) {
-	return func(e Example) (string, error) {
-		values := raw(e.Get(name))
-		switch {
-		case values == nil:
-			return "", fmt.Errorf("there is no column %q, only %q", name, names(e.Columns))
-		case values.DType() == prim.String:
-			return fmt.Sprintf("%q", prim.Values[string](values)), nil
-		}
-		return string(values.Bytes()), nil
+// ByColumn returns a SplitOptions.Stratify or Key that tells apart the distinct values of a column.
+func ByColumn(name string) func(Example) (string, error) { return columnName(name).valueIn }
+
+type columnName string
+
+func (name columnName) valueIn(e Example) (string, error) {
+	values := raw(e.Get(string(name)))
+	switch {
+	case values == nil:
+		return "", fmt.Errorf("there is no column %q, only %q", name, names(e.Columns))
+	case values.DType() == prim.String:
+		return fmt.Sprintf("%q", prim.Values[string](values)), nil
 	}
+	return string(values.Bytes()), nil
+}
+
+// needsOnly reports whether f is sure to give for an outline what it gives for the whole element.
+// That is known only of ByColumn, which fails if its column is absent.
+func needsOnly[T any](f func(T) (string, error), outline T) bool {
+	if f == nil {
+		return true
+	}
+	if reflect.ValueOf(f).Pointer() != reflect.ValueOf(ByColumn("")).Pointer() {
+		return false
+	}
+	_, err := f(outline)
+	return err == nil
 }
 
 // Split holds out a random fraction of d, rounded to whole elements. Neither part may be empty.
 //
 // Each element belongs to the same part in every pass, also if d is shuffled, and both parts keep
-// the order of d. Where d has other elements in each epoch, as after Shuffle and then Take or Batch,
-// one pass of it is split and its order is fixed too: shuffle the parts to vary it.
+// the order of d. Where d may have other elements in each epoch, as after Shuffle and then Take or
+// Batch, or after FlatMap, one pass of it is split and all that is random in it is fixed too: shuffle
+// the parts to vary it.
 //
-// To stratify, or if d is not a source in memory, the first read of a part reads d once more.
+// Elements that share rows, as after Repeat or in overlapping windows, would leak from one part into
+// the other, so they are refused unless a key is given.
+//
+// To stratify, to split by key, or if d is not indexed, the first read of a part reads d once more.
 func Split[T any](d Dataset[T], fraction float64, options SplitOptions[T]) (train, held Dataset[T]) {
-	err := d.Err()
-	if err == nil && !(fraction > 0 && fraction < 1) {
+	err := d.checkEnds("Split")
+	switch {
+	case err != nil:
+	case !(fraction > 0 && fraction < 1):
 		err = fmt.Errorf("data: Split needs a fraction above 0 and below 1, not %v", fraction)
+	case d.sharedBy != "" && options.Key == nil:
+		err = fmt.Errorf("data: after %s, elements share rows, which Split would put in both parts: split first, or set a Key", d.sharedBy)
 	}
 	trainLength, heldLength := unknownLength, unknownLength
-	if n, known := d.Len(); known && err == nil {
-		heldLength, err = heldCount(n, fraction)
+	if n, known := d.Len(); known && err == nil && options.Key == nil {
+		heldLength, err = heldCount(n, fraction, "elements")
 		trainLength = n - heldLength
 	}
 	if err != nil {
@@ -62,10 +91,10 @@ func Split[T any](d Dataset[T], fraction float64, options SplitOptions[T]) (trai
 	return s.part(false, trainLength), s.part(true, heldLength)
 }
 
-func heldCount(n int, fraction float64) (int, error) {
+func heldCount(n int, fraction float64, what string) (int, error) {
 	held := int(math.Round(float64(n) * fraction))
 	if held == 0 || held == n {
-		return 0, fmt.Errorf("data: Split would hold out %d of %d elements at fraction %v, which leaves a part empty", held, n, fraction)
+		return 0, fmt.Errorf("data: Split would hold out %d of %d %s at fraction %v, which leaves a part empty", held, n, what, fraction)
 	}
 	return held, nil
 }
@@ -73,18 +102,22 @@ func heldCount(n int, fraction float64) (int, error) {
 // pinned returns a dataset that gives, in every pass, what d gives in the first with this seed.
 func (d Dataset[T]) pinned(seed int64) Dataset[T] {
 	pin := func(pass Pass) Pass {
-		pass.Seed, pass.Epoch = seed, 0
+		pass.Seed, pass.Epoch, pass.path = seed, 0, 0
 		return pass
 	}
 	t := d.traits
-	t.reordered, t.resampled = false, false
+	t.reordered, t.resampled, t.varied = false, false, false
+	pinned := func(read reader[T]) reader[T] {
+		return func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+			return read(ctx, pin(pass), yield)
+		}
+	}
 	if d.index == nil {
-		return Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-			return d.read(ctx, pin(pass), yield)
-		}}
+		return Dataset[T]{traits: t, read: pinned(d.read)}
 	}
 	x := *d.index
 	x.order = func(ctx context.Context, pass Pass) (order, error) { return d.index.order(ctx, pin(pass)) }
+	x.fetch = func(ids order) reader[T] { return pinned(d.index.fetch(ids)) }
 	return indexed(t, x)
 }
 
@@ -115,11 +148,7 @@ func (d Dataset[T]) part(assignment func(context.Context) ([]bool, error), heldO
 			if err != nil {
 				return err
 			}
-			if pass.ahead > 0 {
-				// Elements of the other part would take turns at the buffers that are still in use.
-				pass = pass.owned()
-			}
-			return d.each(ctx, pass, func(id int, element T) (bool, error) {
+			return d.each(ctx, pass.sparse(), func(id int, element T) (bool, error) {
 				if id >= len(held) {
 					return false, fmt.Errorf("data: the dataset has grown since Split counted its %d elements", len(held))
 				}
@@ -150,43 +179,102 @@ func (s *split[T]) assignment(ctx context.Context) ([]bool, error) {
 	if s.held != nil {
 		return s.held, nil
 	}
-	members, err := s.survey(ctx)
-	if err != nil {
-		return nil, err
+	var err error
+	if s.options.Key != nil {
+		s.held, err = s.byKey(ctx)
+	} else {
+		s.held, err = s.byElement(ctx)
 	}
-	count, err := heldCount(len(members), s.fraction)
-	if err != nil {
-		return nil, err
-	}
-	s.held = choose(members, count, s.options.Seed)
-	return s.held, nil
+	return s.held, err
 }
 
 type member struct{ id, class int }
 
-// survey lists the elements of the source with their classes.
-func (s *split[T]) survey(ctx context.Context) ([]member, error) {
+func (s *split[T]) byElement(ctx context.Context) (_ []bool, err error) {
 	var members []member
 	if s.options.Stratify == nil && s.source.index != nil {
-		o, err := s.source.index.order(ctx, Pass{})
+		var o order
+		o, err = s.source.index.order(ctx, Pass{})
 		for position := range o.length {
 			members = append(members, member{id: o.at(position)})
 		}
-		return members, err
+	} else {
+		classes := map[string]int{}
+		err = s.survey(ctx, func(id int, class, _ string) { members = append(members, member{id, numberIn(classes, class)}) })
 	}
-	classes := map[string]int{}
-	err := s.source.each(ctx, Pass{}, func(id int, element T) (_ bool, err error) {
-		var key string
+	if err != nil {
+		return nil, err
+	}
+	count, err := heldCount(len(members), s.fraction, "elements")
+	if err != nil {
+		return nil, err
+	}
+	return choose(members, count, s.options.Seed), nil
+}
+
+// numberIn numbers names in the order in which they are met.
+func numberIn(numbers map[string]int, name string) int {
+	if _, seen := numbers[name]; !seen {
+		numbers[name] = len(numbers)
+	}
+	return numbers[name]
+}
+
+// byKey chooses among the sorted keys, so that the order of the elements does not matter.
+func (s *split[T]) byKey(ctx context.Context) ([]bool, error) {
+	type keyClass struct{ key, class string }
+	ids, votes, leader, last := map[string][]int{}, map[keyClass]int{}, map[string]string{}, 0
+	err := s.survey(ctx, func(id int, class, key string) {
+		ids[key], last = append(ids[key], id), max(last, id)
+		votes[keyClass{key, class}]++
+		if lead := votes[keyClass{key, class}] - votes[keyClass{key, leader[key]}]; lead > 0 || lead == 0 && class < leader[key] {
+			leader[key] = class
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	count, err := heldCount(len(ids), s.fraction, "keys")
+	if err != nil {
+		return nil, err
+	}
+	keys, members, classes := slices.Sorted(maps.Keys(ids)), make([]member, len(ids)), map[string]int{}
+	for i, key := range keys {
+		members[i] = member{i, numberIn(classes, leader[key])}
+	}
+	held := make([]bool, last+1)
+	for i, chosen := range choose(members, count, s.options.Seed) {
+		for _, id := range ids[keys[i]] {
+			held[id] = chosen
+		}
+	}
+	return held, nil
+}
+
+// surveyed returns the source, or its outline if that shows the classes and the keys.
+func (s *split[T]) surveyed(ctx context.Context) Dataset[T] {
+	if x := s.source.index; x != nil && x.outline != nil {
+		outline := indexed(s.source.traits, index[T]{order: x.order, fetch: x.outline})
+		if first, err := outline.At(ctx, 0); err == nil && needsOnly(s.options.Stratify, first) && needsOnly(s.options.Key, first) {
+			return outline
+		}
+	}
+	return s.source
+}
+
+// survey visits the elements of the source with their classes and keys, which are "" if not wanted.
+func (s *split[T]) survey(ctx context.Context, visit func(id int, class, key string)) error {
+	return s.surveyed(ctx).each(ctx, Pass{}, func(id int, element T) (_ bool, err error) {
+		var class, key string
 		if s.options.Stratify != nil {
-			key, err = call("Stratify", s.options.Stratify, id, element)
+			class, err = call("Stratify", s.options.Stratify, id, element)
 		}
-		if _, seen := classes[key]; !seen {
-			classes[key] = len(classes)
+		if s.options.Key != nil && err == nil {
+			key, err = call("Key", s.options.Key, id, element)
 		}
-		members = append(members, member{id, classes[key]})
+		visit(id, class, key)
 		return true, err
 	})
-	return members, err
 }
 
 // choose marks count of the members, spread evenly over the classes. The order in which the members
@@ -196,18 +284,18 @@ func choose(members []member, count int, seed int64) []bool {
 	held := make([]bool, members[len(members)-1].id+1)
 	shuffle(members, len(members), generator(Pass{Seed: seed}, 0))
 
-	var groups [][]int
-	groupOf := map[int]int{}
+	var classes [][]int
+	classOf := map[int]int{}
 	for _, m := range members {
-		if _, seen := groupOf[m.class]; !seen {
-			groupOf[m.class] = len(groups)
-			groups = append(groups, nil)
+		if _, seen := classOf[m.class]; !seen {
+			classOf[m.class] = len(classes)
+			classes = append(classes, nil)
 		}
-		groups[groupOf[m.class]] = append(groups[groupOf[m.class]], m.id)
+		classes[classOf[m.class]] = append(classes[classOf[m.class]], m.id)
 	}
-	// Marks at even steps along the groups give each its share, to within one.
+	// Marks at even steps along the classes give each its share, to within one.
 	due := len(members) / 2
-	for _, id := range slices.Concat(groups...) {
+	for _, id := range slices.Concat(classes...) {
 		if due += count; due >= len(members) {
 			held[id] = true
 			due -= len(members)

@@ -3,6 +3,7 @@ package data
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -87,4 +88,71 @@ func TestPartsAreReadAtOnce(t *testing.T) {
 		})
 	}
 	readers.Wait()
+}
+
+func TestSplitByKeyKeepsEachKeyInOnePart(t *testing.T) {
+	key := func(n int) int { return int(math.Sqrt(float64(n))) } // 20 keys, of 1, 3, 5 ... rows
+	options := SplitOptions[int]{
+		Key: func(n int) (string, error) { return fmt.Sprint(key(n)), nil },
+		// Keys 1 to 5 are of one class but for their first row.
+		Stratify: func(n int) (string, error) { return fmt.Sprint(key(n) >= 1 && key(n) <= 5 && n != key(n)*key(n)), nil },
+	}
+	for options.Seed = range int64(20) {
+		var chosen []int
+		for _, d := range []Dataset[int]{counting(400), Range(399, -1, -1).Shuffle(50), streamed(counting(400)).Repeat(2)} {
+			train, held := Split(d, 0.2, options)
+			trained, keys := elements(t, train, Pass{Epoch: 1}), []int{}
+			for _, n := range elements(t, held, Pass{Epoch: 2}) {
+				keys = append(keys, key(n))
+			}
+			rows := len(trained) + len(keys)
+			if keys = slices.Compact(sorted(keys)); chosen == nil {
+				chosen = keys
+			}
+			rare := slices.DeleteFunc(slices.Clone(keys), func(k int) bool { return k < 1 || k > 5 })
+			leaks := slices.ContainsFunc(trained, func(n int) bool { return slices.Contains(keys, key(n)) })
+			if len(keys) != 4 || len(rare) != 1 || !slices.Equal(keys, chosen) || leaks || rows%400 != 0 {
+				t.Fatalf("seed %d: keys %v are held out of %d rows, at first %v; leak %v", options.Seed, keys, rows, chosen, leaks)
+			}
+		}
+	}
+}
+
+func TestSplitDoesNotLeakAfterRandomStages(t *testing.T) {
+	d := counting(100)
+	tossed := RandomMap(d, func(n int, random *rand.Rand) ([]int, error) { return []int{n, random.IntN(2)}, nil })
+	for i, d := range []Dataset[int]{
+		FlatMap(counting(4), func(n int) (Dataset[int], error) { return Range(25*n, 25*n+25, 1).Shuffle(25), nil }),
+		Sample([]Dataset[int]{d.Take(50), d.Skip(50)}, SampleOptions{}),
+		d.Take(50).Shuffle(50).Concatenate(d.Skip(50)),
+		Map(Zip(d.Shuffle(100), d), firstOf),
+		d.Shuffle(100).Shard(2, 0),
+		Map(Window(d.Shuffle(100), 2, WindowOptions{}), func(w []int) (int, error) { return w[0], nil }),
+		Map(tossed.Filter(func(e []int) (bool, error) { return e[1] == 0, nil }), func(e []int) (int, error) { return e[0], nil }),
+	} {
+		train, held := Split(d, 0.2, SplitOptions[int]{})
+		first := elements(t, held, Pass{})
+		for epoch := range 5 {
+			if slices.ContainsFunc(elements(t, train.Repeat(2), Pass{Epoch: epoch}), func(n int) bool { return slices.Contains(first, n) }) ||
+				!slices.Equal(elements(t, held, Pass{Epoch: epoch}), first) {
+				t.Errorf("pipeline %d leaks in epoch %d", i, epoch)
+			}
+		}
+	}
+}
+
+func TestSplitRefusesElementsThatShareRows(t *testing.T) {
+	d := counting(20)
+	for want, source := range map[string]Dataset[string]{
+		"after Repeat":     asText(d.Concatenate(d.Repeat(2))),
+		"after Window":     asText(Window(d, 3, WindowOptions{Shift: 4, Stride: 2})),
+		"after TimeSeries": asText(TimeSeries(array(make([]int32, 9), 9), nil, 2, TimeSeriesOptions{})),
+		"that ends":        asText(d.RepeatForever()),
+	} {
+		train, _ := Split(source, 0.5, SplitOptions[string]{})
+		wantError(t, train.Err(), want)
+	}
+	if train, _ := Split(Window(d, 2, WindowOptions{Shift: 2, Stride: 3}), 0.5, SplitOptions[[]int]{}); train.Err() != nil {
+		t.Errorf("windows that only interlock: %v", train.Err())
+	}
 }

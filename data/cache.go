@@ -1,0 +1,72 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+)
+
+// Cache keeps the elements in memory once a pass has read all of them, and later passes read them from
+// there. A pass that stops early keeps nothing.
+//
+// What is kept is what [Dataset.All] gives, whatever the seed and the epoch. So put Shuffle and
+// RandomMap after Cache: before it, they do the same in every epoch.
+func (d Dataset[T]) Cache() Dataset[T] {
+	if err := d.checkEnds("Cache"); err != nil {
+		return failed[T](err)
+	}
+	source, detach := d.pinned(0), copierFor[T]()
+	var whole atomic.Pointer[[]item[T]]
+	return Dataset[T]{traits: source.traits, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		lend := yield
+		if !pass.Borrow {
+			lend = func(id int, element T) bool { return yield(id, detach(element)) }
+		}
+		if kept := whole.Load(); kept != nil {
+			for _, next := range (*kept)[min(pass.Skip, len(*kept)):] {
+				if err := ctx.Err(); err != nil || !lend(next.id, next.element) {
+					return err
+				}
+			}
+			return nil
+		}
+		var kept []item[T]
+		err := source.record(ctx, pass.owned(), lend, func(id int, element T) error {
+			kept = append(kept, item[T]{id, element})
+			return nil
+		})
+		if err == nil {
+			whole.Store(&kept)
+		}
+		return unlessLeft(err)
+	}}
+}
+
+var errLeft = errors.New("the reader left before the end")
+
+func unlessLeft(err error) error {
+	if errors.Is(err, errLeft) {
+		return nil
+	}
+	return err
+}
+
+// record reads a pass while it hands keep every element, also those that the pass skips. It returns
+// nil only if keep has had them all.
+func (d Dataset[T]) record(ctx context.Context, pass Pass, yield func(int, T) bool, keep func(int, T) error) error {
+	count, wanted, stopped := 0, true, false
+	err := d.each(ctx, pass.from(0), func(id int, element T) (bool, error) {
+		if err := keep(id, element); err != nil {
+			return false, err
+		}
+		count++
+		wanted = wanted && (count <= pass.Skip || yield(id, element))
+		// A reader that leaves with the last element, as Take does, has seen the whole.
+		stopped = !wanted && count != d.length
+		return !stopped, nil
+	})
+	if err == nil && stopped {
+		return errLeft
+	}
+	return err
+}
