@@ -8,6 +8,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/operation"
 	"github.com/argali-ml/argali/internal/opnode"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // firstNodeKey holds the number of a layer's first node in a model, if that is not 0. Keras counts the
@@ -72,7 +73,7 @@ func (w *configWriter) complete(object any, envelope *codec.Value) error {
 
 func nameInFile(layer Layer) string {
 	if _, isModel := layer.(*Model); isModel {
-		return cmp.Or(internals.Name(layer), snakeCase(classOf(layer)))
+		return cmp.Or(internals.Name(layer), wiring.SnakeCase(classOf(layer)))
 	}
 	return internals.Name(layer)
 }
@@ -184,7 +185,7 @@ func newGraphWriter(net *network) *graphWriter {
 	// Keras applies a layer's nodes in the order of the file, so that must be one in which they can be.
 	for _, n := range slices.SortedFunc(slices.Values(net.stored.nodes), func(a, b *node) int { return cmp.Compare(a.Serial, b.Serial) }) {
 		g.nodes[n.Layer] = append(g.nodes[n.Layer], n)
-		stem := snakeCase(classOf(n.Layer))
+		stem := wiring.SnakeCase(classOf(n.Layer))
 		for count, name := 1, stem; g.names[n.Layer] == ""; count, name = count+1, fmt.Sprintf("%s_%d", stem, count) {
 			if !taken[name] {
 				g.names[n.Layer], taken[name] = name, true

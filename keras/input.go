@@ -11,7 +11,7 @@ import (
 	"github.com/argali-ml/argali/ops"
 )
 
-// None, in the shape of an input, is a dimension that may differ from batch to batch.
+// None is a dimension of an input that may differ from batch to batch.
 const None = prim.Unknown
 
 // Input returns a float32 input of a model. shape is that of one row, without the batch axis. Data

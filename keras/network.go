@@ -139,7 +139,7 @@ func (net *network) name() error {
 		if net.names[n.Layer] != "" {
 			continue
 		}
-		stem := snakeCase(classOf(n.Layer))
+		stem := wiring.SnakeCase(classOf(n.Layer))
 		name := stem
 		for taken[name] {
 			counts[stem]++

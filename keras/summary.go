@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // Summary writes a table of the layers, with their output shapes and their numbers of parameters.
@@ -22,7 +23,7 @@ func (m *Model) Summary(w io.Writer) error {
 		return errors.New("summary: the writer is nil")
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "Model: %q\n\n", cmp.Or(NameOf(m), snakeCase(classOf(m))))
+	fmt.Fprintf(&text, "Model: %q\n\n", cmp.Or(NameOf(m), wiring.SnakeCase(classOf(m))))
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	for _, row := range m.summaryRows() {
 		if m.sequential {

@@ -73,7 +73,7 @@ func storedChildren(layer Layer, classes map[Layer]string) []wiring.Child[Layer]
 			continue
 		}
 		class := cmp.Or(classes[inner], classOf(inner))
-		stem := snakeCase(cmp.Or(pythonClasses[class], class))
+		stem := wiring.SnakeCase(cmp.Or(pythonClasses[class], class))
 		key := stem
 		if counts[stem] > 0 {
 			key += "_" + strconv.Itoa(counts[stem])

@@ -9,7 +9,7 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// KeepDims, among the axes of a reduction, leaves the reduced axes in place with a length of 1:
+// KeepDims goes among the axes of a reduction, and leaves the reduced axes in place with a length of 1:
 //
 //	ops.Mean(x, -1, ops.KeepDims)
 const KeepDims = math.MinInt32

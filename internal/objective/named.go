@@ -3,7 +3,6 @@ package objective
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // Named is a loss or a metric that is known by its name alone, as a string is in Keras.
@@ -82,13 +82,6 @@ func resolve[I any](given I, noun string) (I, error) {
 	return given, nil
 }
 
-var wordStart, wordAfterLower = regexp.MustCompile(`(.)([A-Z][a-z]+)`), regexp.MustCompile(`([a-z])([A-Z])`)
-
-// SnakeCase spells a class's name as Keras does, such as "mean_io_u" for MeanIoU.
-func SnakeCase(class string) string {
-	return strings.ToLower(wordAfterLower.ReplaceAllString(wordStart.ReplaceAllString(class, "${1}_$2"), "${1}_$2"))
-}
-
 // nameOf returns the name of a loss or a metric: its own, its class's default, or one made from its type.
 func nameOf(object any) string {
 	switch name := object.(type) {
@@ -102,14 +95,14 @@ func nameOf(object any) string {
 	}
 	class, ok := codec.ClassOf(object)
 	if !ok {
-		return SnakeCase(reflect.Indirect(reflect.ValueOf(object)).Type().Name())
+		return wiring.SnakeCase(reflect.Indirect(reflect.ValueOf(object)).Type().Name())
 	}
 	for _, argument := range class.Arguments() {
 		if argument.Key == "name" && argument.Default.Text != "" {
 			return argument.Default.Text
 		}
 	}
-	return SnakeCase(class.Name)
+	return wiring.SnakeCase(class.Name)
 }
 
 // rehearse refuses a built-in loss or metric that no targets could make fit an output. It tries targets

@@ -216,7 +216,7 @@ func (op Concat) Infer(in []Type) (Type, error) {
 	return Type{in[0].DType, shape}, nil
 }
 
-// Gather(x, indices) puts the axes of the int32 or int64 indices in the place of x's Axis.
+// Gather of x and indices puts the axes of the int32 or int64 indices in the place of x's Axis.
 // An index out of range fails the step with a *RangeError that calls it "index".
 type Gather struct{ Axis int }
 
@@ -230,7 +230,7 @@ func (op Gather) Infer(in []Type) (Type, error) {
 	return Type{x.DType, slices.Concat(x.Shape[:op.Axis], indices.Shape, x.Shape[op.Axis+1:])}, nil
 }
 
-// ScatterAdd(updates, indices) is the transpose of Gather: it adds float32 updates, in order, into
+// ScatterAdd of updates and indices is the transpose of Gather: it adds float32 updates, in order, into
 // zeros whose Axis has the given Length. It checks indices as Gather does.
 type ScatterAdd struct{ Axis, Length int }
 

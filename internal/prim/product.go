@@ -34,7 +34,7 @@ func sides(s Shape, transposed bool) (rows, columns int) {
 	return rows, columns
 }
 
-// Conv(x, kernel) is a cross-correlation over any number of spatial axes. x is (batch, space...,
+// Conv of x and kernel is a cross-correlation over any number of spatial axes. x is (batch, space...,
 // channels), the kernel is (Size..., channels/Groups, filters), and the result (batch, space..., filters).
 type Conv struct {
 	Window Window
@@ -68,7 +68,7 @@ func (op Conv) kernelSides(kernel Shape) (channels, filters int, err error) {
 	return kernel[rank] * op.Groups, kernel[rank+1], nil
 }
 
-// ConvTranspose(y, kernel) is the gradient of the same Conv with respect to x. Its window is never
+// ConvTranspose of y and kernel is the gradient of the same Conv with respect to x. Its window is never
 // Same. An axis of length n becomes (n-1)*stride + extent - before - after, so a negative pad adds
 // places that no window reaches.
 type ConvTranspose Conv
@@ -98,7 +98,7 @@ func (op ConvTranspose) Infer(in []Type) (Type, error) {
 	return Type{Float32, out.With(last, channels)}, needFloats(in...)
 }
 
-// ConvFilter(x, y) is the gradient of the same Conv with respect to its kernel, where y is the
+// ConvFilter of x and y is the gradient of the same Conv with respect to its kernel, where y is the
 // gradient of its result.
 type ConvFilter Conv
 

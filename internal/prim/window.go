@@ -90,7 +90,7 @@ func (op MaxPool) Infer(in []Type) (Type, error) {
 	return Type{Float32, out}, errors.Join(err, needFloats(in...))
 }
 
-// MaxPoolScatter(x, y) is the gradient of MaxPool: it adds each element of y at the first place,
+// MaxPoolScatter of x and y is the gradient of MaxPool: it adds each element of y at the first place,
 // in row-major order, where its window of x is greatest.
 type MaxPoolScatter MaxPool
 
@@ -104,7 +104,7 @@ func (op MaxPoolScatter) Infer(in []Type) (Type, error) {
 	return in[0], err
 }
 
-// MaxPoolGather(x, v) is the transpose of MaxPoolScatter: it reads v, which has the shape of x,
+// MaxPoolGather of x and v is the transpose of MaxPoolScatter: it reads v, which has the shape of x,
 // at the first place where each window of x is greatest.
 type MaxPoolGather MaxPool
 

@@ -12,6 +12,7 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/objective"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // Named returns the metric that Keras knows by a name, such as "mae" or "auc", and logs it under that name.
@@ -33,6 +34,6 @@ func registerAs(prototype engine.Metric, aliases ...string) {
 
 // classOf describes a metric that Keras also knows by the name of its class in snake case.
 func classOf(prototype engine.Metric, aliases ...string) codec.Class {
-	name := objective.SnakeCase(reflect.TypeOf(prototype).Elem().Name())
+	name := wiring.SnakeCase(reflect.TypeOf(prototype).Elem().Name())
 	return codec.Class{Module: "keras.metrics", Aliases: append([]string{name}, aliases...)}
 }
