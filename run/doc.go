@@ -10,7 +10,8 @@
 //	fit: {epochs: 10}
 //	output: runs/digits
 //
-// docs/run-files.md lists all keys. A program's own layers, losses, metrics and optimizers can be
+// The inputs and the compile section may be left to the data, and layers that adapt do so on the
+// training rows. docs/run-files.md lists all keys. A program's own layers, losses, metrics and optimizers can be
 // named in a run file once they are registered.
 //
 // A file is checked in full before training starts. The error then has one line for each problem,

@@ -8,8 +8,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run/internal/feed"
 )
 
 // sections are the keys of a run file. Each is decoded apart, so that a fault in one leaves the others usable.
@@ -20,6 +23,7 @@ type sections struct {
 
 // document is a run file, and the problems found in it so far.
 type document struct {
+	ctx      context.Context
 	path     string
 	options  Options
 	root     codec.Value
@@ -28,14 +32,21 @@ type document struct {
 	problems []error
 	// misspelled is set if a section is unknown, and so may be one that seems to be missing.
 	misspelled bool
+	fit        fitSection
+	// signature is what the model takes. It is filled in as the model and the data come to be known.
+	signature feed.Signature
+	// supply opens the data when it is first needed, which may be while the model is wired.
+	supply func() *supply
+	// outer has what each input of a nested model is applied to.
+	outer map[*feed.Origin]keras.Tensor
 }
 
-func read(path string, options Options) (*document, error) {
+func read(ctx context.Context, path string, options Options) (*document, error) {
 	root, err := parse(path)
 	if err != nil {
 		return nil, err
 	}
-	d := &document{path: path, options: options, root: root}
+	d := &document{ctx: ctx, path: path, options: options, root: root, outer: map[*feed.Origin]keras.Tensor{}}
 	for _, assignment := range options.Set {
 		d.report(override(&d.root, assignment))
 	}
@@ -46,6 +57,7 @@ func read(path string, options Options) (*document, error) {
 	d.misspelled = slices.ContainsFunc(d.root.Fields, func(f codec.Field) bool {
 		return !slices.ContainsFunc(known, func(a codec.Argument) bool { return a.Key == f.Key })
 	})
+	d.fit, d.supply = d.fitSection(), sync.OnceValue(d.openData)
 	return d, nil
 }
 
@@ -105,7 +117,12 @@ func (d *document) missing(section, contents string) {
 }
 
 func (d *document) warnf(pos codec.Pos, format string, args ...any) {
-	_, _ = fmt.Fprintf(d.options.progress(), "%v: warning: %s\n", pos, fmt.Sprintf(format, args...))
+	d.notef(pos, "warning: "+format, args...)
+}
+
+// notef tells of a choice that the file left open.
+func (d *document) notef(pos codec.Pos, format string, args ...any) {
+	_, _ = fmt.Fprintf(d.options.progress(), "%v: %s\n", pos, fmt.Sprintf(format, args...))
 }
 
 // split takes apart what errors.Join put together.
@@ -142,5 +159,5 @@ func (d *document) err() error {
 	return errors.Join(d.problems...)
 }
 
-// errOr is err, unless the work was cancelled, which is then the cause of whatever failed.
-func (d *document) errOr(ctx context.Context) error { return cmp.Or(ctx.Err(), d.err()) }
+// errOrCancelled is err, unless the work was cancelled, which is then the cause of whatever failed.
+func (d *document) errOrCancelled() error { return cmp.Or(d.ctx.Err(), d.err()) }

@@ -2,13 +2,13 @@ package run
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"maps"
+	"slices"
+	"strconv"
 
-	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/keras"
@@ -20,7 +20,7 @@ type fitSection struct {
 	BatchSize           int     `default:"32" min:"1"`
 	Shuffle             *bool   `default:"true"`
 	ValidationSplit     float64 `min:"0" below:"1"`
-	ClassWeight         map[int]float64
+	ClassWeight         map[string]float64
 	InitialEpoch        int  `min:"0"`
 	StepsPerEpoch       *int `min:"1"`
 	ValidationSteps     *int `min:"1"`
@@ -78,7 +78,7 @@ func (s fitSection) options(progress io.Writer) keras.FitOptions {
 	return keras.FitOptions{
 		Epochs: s.Epochs, InitialEpoch: s.InitialEpoch, StepsPerEpoch: orZero(s.StepsPerEpoch),
 		ValidationSteps: orZero(s.ValidationSteps), ValidationFreq: orZero(s.ValidationFreq),
-		ClassWeight: s.ClassWeight, Callbacks: s.Callbacks, Progress: progress,
+		Callbacks: s.Callbacks, Progress: progress,
 	}
 }
 
@@ -89,41 +89,54 @@ func orZero[T any](p *T) (value T) {
 	return value
 }
 
-// batches leaves a zero dataset zero.
-func (s fitSection) batches(train, validation rows) (trainBatches, validationBatches data.Dataset[data.Batch]) {
-	if !train.IsZero() {
-		if *s.Shuffle {
-			train = train.Shuffle(math.MaxInt)
+// classWeight returns fit.class_weight by the classes' numbers. A key is a class's name or else its number.
+func (d *document) classWeight(classes []string) map[int]float64 {
+	weights := map[int]float64{}
+	for _, key := range slices.Sorted(maps.Keys(d.fit.ClassWeight)) {
+		class, err := strconv.Atoi(key)
+		if named := slices.Index(classes, key); named >= 0 {
+			class, err = named, nil
 		}
-		trainBatches = train.Batch(s.BatchSize)
+		pos := d.pos("fit", "class_weight", key)
+		switch _, taken := weights[class]; {
+		case err != nil && classes == nil:
+			d.problemf(pos, "fit.class_weight: the classes are whole numbers, not %q", key)
+		case err != nil:
+			d.problemf(pos, "fit.class_weight: there is no class %q%s", key, codec.Suggest(key, classes))
+		case taken:
+			d.problemf(pos, "fit.class_weight: %q is class %d, which has a weight already", key, class)
+		default:
+			weights[class] = d.fit.ClassWeight[key]
+		}
 	}
-	if !validation.IsZero() {
-		validationBatches = validation.Batch(cmp.Or(orZero(s.ValidationBatchSize), s.BatchSize))
-	}
-	return trainBatches, validationBatches
+	return weights
 }
 
 // checkFit holds the data against the compiled model.
-func (d *document) checkFit(ctx context.Context, j *job, train, validation rows) {
-	validationKey := "train" // where rows that are held out come from
-	if d.has("data", "validation") {
-		validationKey = "validation"
-	}
-	err := j.model.Check(ctx, j.batches, j.fit)
+func (d *document) checkFit(j *job, s *supply) {
+	unweighted := j.fit
+	unweighted.ClassWeight = nil
+	err := j.model.Check(d.ctx, j.batches, unweighted)
 	for _, problem := range split(err) {
 		bad, inData := errors.AsType[*keras.DataError](problem)
 		switch {
 		case !inData:
 			d.reportAt(d.pos("compile"), "", problem)
 		case bad.Validation:
-			d.reportAt(d.pos("data", validationKey), "data."+validationKey+": ", bad.Err)
+			d.reportData(d.validationKey(), bad.Err)
 		default:
-			d.reportAt(d.pos("data", "train"), "data.train: ", bad.Err)
+			d.reportData("train", bad.Err)
 		}
 	}
-	if err == nil {
-		d.checkLabels(ctx, j, "train", train)
-		d.checkLabels(ctx, j, validationKey, validation)
+	if err != nil {
+		return
+	}
+	if len(j.fit.ClassWeight) > 0 {
+		d.reportAt(d.pos("fit", "class_weight"), "fit.class_weight: ", j.model.Check(d.ctx, j.batches, j.fit))
+	}
+	d.checkLabels(j, s, "train", &s.all)
+	if d.has("data", "validation") {
+		d.checkLabels(j, s, "validation", &s.validation)
 	}
 }
 

@@ -20,6 +20,8 @@ type node struct {
 	value        keras.Tensor // zero until it is wired
 	layer        keras.Layer  // the last one; nil for an input
 	wiring, used bool
+	// vector is the output of the FeatureSpace that the node begins with, if it does.
+	vector keras.Tensor
 }
 
 // graph wires nodes as they are asked for, so that their order in the file does not matter.
@@ -27,13 +29,15 @@ type graph struct {
 	*scope
 	nodes map[string]*node
 	names []string
+	// columns are the names that would be inputs if a node used them.
+	columns []string
 }
 
 // graphModel builds a functional model. Unless the section is understood, a key may only seem to be missing.
-func (d *document) graphModel(s modelSection, pos codec.Pos, understood bool) *keras.Model {
+func (d *document) graphModel(s modelSection, pos codec.Pos, operands keras.Tensors, understood bool) *keras.Model {
 	earlier := len(d.problems)
-	inputs := d.inputs(s.Inputs)
-	if len(s.Inputs.Fields) == 0 {
+	inputs, fromData := d.inputs(s.Inputs, operands), s.Inputs.Kind == codec.Null && operands == nil
+	if len(s.Inputs.Fields) == 0 && !fromData {
 		if understood && len(inputs) == 0 {
 			d.problemf(pos, "a graph needs its inputs, as in inputs: {image: {shape: [28, 28, 1]}}")
 		}
@@ -48,6 +52,12 @@ func (d *document) graphModel(s modelSection, pos codec.Pos, understood bool) *k
 	}
 	for _, f := range s.Graph.Fields {
 		g.declare(f)
+	}
+	if fromData {
+		var ok bool
+		if inputs, ok = g.declareColumns(s.Graph.Fields); !ok {
+			return nil
+		}
 	}
 	for _, name := range g.names {
 		g.wire(g.nodes[name])
@@ -90,7 +100,10 @@ func (g *graph) wire(n *node) {
 
 	path := "graph." + n.Key
 	s, understood := decode[nodeSection](g.document, path, n.Value)
-	operands := g.tensors(path+".input", s.Input)
+	operands := keras.Tensors{n.vector}
+	if n.vector.IsZero() {
+		operands = g.tensors(path+".input", s.Input)
+	}
 	if len(operands) == 0 {
 		if operands = (keras.Tensors{broken}); understood {
 			g.problemf(n.Pos, "%s needs an input: the name of an input or of another node, or a list of them", path)
@@ -108,6 +121,12 @@ func (g *graph) wire(n *node) {
 		entries = g.list(path+".layers", s.Layers)
 	case understood:
 		g.problemf(n.Pos, "%s needs either a layer or a list of layers", path)
+	}
+	if !n.vector.IsZero() && len(entries) > 0 {
+		if entries = entries[1:]; len(entries) == 0 {
+			n.value = n.vector
+			return
+		}
 	}
 	y, layers := g.chain(entries, n.Key, operands, named)
 	if n.value = y; !isBroken(y) {
@@ -160,7 +179,7 @@ func (g *graph) resolve(path string, reference codec.Value) keras.Tensor {
 	n := g.nodes[name]
 	switch {
 	case n == nil:
-		g.problemf(reference.Pos, "%s: there is no input or node %q%s", path, name, codec.Suggest(name, g.names))
+		g.problemf(reference.Pos, "%s: there is no input or node %q%s", path, name, codec.Suggest(name, slices.Concat(g.names, g.columns)))
 		return broken
 	case n.wiring:
 		g.problemf(reference.Pos, "%s: %q would be computed from itself", path, name)

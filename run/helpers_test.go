@@ -93,7 +93,9 @@ func weightsOf(t *testing.T, layer keras.Layer) (all []float32) {
 	for _, v := range keras.WeightsOf(layer) {
 		values, err := v.Value()
 		check(t, err)
-		all = append(all, must(keras.Values[float32](values))...)
+		if values.DType() == keras.Float32 {
+			all = append(all, must(keras.Values[float32](values))...)
+		}
 	}
 	return all
 }

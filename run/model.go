@@ -9,6 +9,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run/internal/feed"
 )
 
 // modelSection describes a model, at the top of a file or as a layer of another.
@@ -34,10 +35,19 @@ func isBroken(t keras.Tensor) bool { return t.Err() != nil }
 
 // compiledModel returns the file's model, or nil, and whether nothing kept it from being compiled as the file says.
 func (d *document) compiledModel() (model *keras.Model, ok bool) {
+	d.nameOutputs()
 	if d.has("model") {
 		model = d.model(d.root.At("model"), d.pos("model"), nil)
 	} else {
-		d.missing("model", "with inputs and layers, or {from: base.keras}")
+		d.missing("model", "with layers, or {from: base.keras}")
+	}
+	if model != nil && d.has("model", "from") {
+		from := d.root.At("model", "from")
+		var err error
+		d.signature, err = feed.Of(model, string(resolved(from.Text, from.Pos)))
+		d.reportAt(d.pos("model", "from"), "", err)
+	} else if model != nil {
+		d.signature.Describe(model)
 	}
 	if model != nil && (d.seed != nil || !d.has("model", "from")) {
 		model.SetSeed(orZero(d.seed))
@@ -45,14 +55,18 @@ func (d *document) compiledModel() (model *keras.Model, ok bool) {
 	if !d.has("compile") {
 		return model, model != nil
 	}
-	options, err := codec.DecodeAs[keras.CompileOptions](&d.decoder, d.root.At("compile"))
+	return model, d.compile(model, d.root.At("compile"))
+}
+
+// compile compiles a model, which may be nil, as a section says.
+func (d *document) compile(model *keras.Model, section codec.Value) bool {
+	options, err := codec.DecodeAs[keras.CompileOptions](&d.decoder, section)
 	if !d.report(err) || model == nil {
-		return model, false
+		return false
 	}
 	err = model.Compile(options)
 	// Compile puts one prefix before all its problems, of which some know their line.
-	d.reportAt(d.pos("compile"), "compile: ", cmp.Or(errors.Unwrap(err), err))
-	return model, err == nil
+	return d.reportAt(d.pos("compile"), "compile: ", cmp.Or(errors.Unwrap(err), err))
 }
 
 // model builds a model, or returns nil. A nested one is about to be applied to operands.
@@ -77,7 +91,7 @@ func (d *document) model(v codec.Value, pos codec.Pos, operands keras.Tensors) *
 		model = d.loadedModel(s, v.At("from").Pos)
 	case given("graph"):
 		refuse("graph", "layers")
-		model = d.graphModel(s, pos, understood)
+		model = d.graphModel(s, pos, operands, understood)
 	case given("layers"):
 		refuse("layers", "outputs")
 		model = d.sequentialModel(s, pos, operands)
@@ -116,10 +130,19 @@ func (d *document) loadedModel(s modelSection, pos codec.Pos) *keras.Model {
 }
 
 func (d *document) sequentialModel(s modelSection, pos codec.Pos, operands keras.Tensors) *keras.Model {
-	inputs := d.inputs(s.Inputs)
+	inputs, entries := d.inputs(s.Inputs, operands), d.list("layers", s.Layers)
+	fromData := s.Inputs.Kind == codec.Null && operands == nil
 	switch {
+	case fromData && len(entries) > 1 && isFeatureSpace(entries[0]):
+		vector, _ := d.featureSpace(entries[0], func(string) bool { return true })
+		inputs, entries = keras.Tensors{vector}, entries[1:]
+	case len(inputs) > 1 && len(entries) > 0 && isFeatureSpace(entries[0]):
+		inputs = keras.Tensors{broken} // the layer's own problem says why
+	case fromData && len(entries) > 0:
+		inputs = keras.Tensors{d.onlyInput(pos)}
 	case s.Inputs.Kind == codec.Null && len(operands) == 1:
 		inputs = keras.Tensors{inputLike(operands[0])}
+		d.nest(inputs, operands)
 	case s.Inputs.Kind == codec.Null || len(inputs) == 0:
 		d.problemf(pos, "a model needs its input, as in inputs: {image: {shape: [28, 28, 1]}}")
 		inputs = keras.Tensors{broken}
@@ -128,7 +151,7 @@ func (d *document) sequentialModel(s modelSection, pos codec.Pos, operands keras
 		inputs = keras.Tensors{broken}
 	}
 	scope := d.newScope(s.Shared)
-	y, layers := scope.chain(d.list("layers", s.Layers), "", inputs, nil)
+	y, layers := scope.chain(entries, "", inputs, nil)
 	scope.refuseUnused(!isBroken(y))
 	if isBroken(y) {
 		return nil
@@ -146,12 +169,13 @@ func inputLike(t keras.Tensor) keras.Tensor {
 	return keras.InputWith(keras.InputOptions{Shape: t.Shape()[1:], BatchSize: max(t.Dim(0), 0), DType: t.DType()})
 }
 
-// inputs returns a tensor for each field of v.
-func (d *document) inputs(v codec.Value) keras.Tensors {
+// inputs returns a tensor for each field of v. They stand for operands, or without any for the data.
+func (d *document) inputs(v codec.Value, operands keras.Tensors) keras.Tensors {
 	if !d.isMap("inputs", v, "{image: {shape: [28, 28, 1]}}") {
 		return keras.Tensors{broken}
 	}
 	var inputs keras.Tensors
+	var names []string
 	for _, f := range v.Fields {
 		input := broken
 		if f.Value.Kind != codec.Map {
@@ -162,7 +186,10 @@ func (d *document) inputs(v codec.Value) keras.Tensors {
 			input = keras.InputWith(keras.InputOptions{Name: f.Key, Shape: s.Shape, DType: s.DType, BatchSize: s.BatchSize})
 			d.reportWiring(f.Pos, input.Err())
 		}
-		inputs = append(inputs, input)
+		inputs, names = append(inputs, input), append(names, f.Key)
+	}
+	if d.nest(inputs, operands); operands == nil && !slices.ContainsFunc(inputs, isBroken) {
+		d.signature.Inputs = feed.Ports(names, inputs)
 	}
 	return inputs
 }

@@ -39,7 +39,7 @@ const translator = `model:
 
 func modelOf(t *testing.T, text string) *keras.Model {
 	t.Helper()
-	model, err := run.Model(write(t, "run.yaml", text), quiet())
+	model, err := run.Model(t.Context(), write(t, "run.yaml", text), quiet())
 	check(t, err)
 	return model
 }
@@ -116,7 +116,7 @@ func TestAMistakeInAGraphIsRefusedAtItsLine(t *testing.T) {
 		{translator, "layer: {LSTM: {units: 3, return_state: true}}", "layers: [{LSTM: {units: 3, return_state: true}}, Flatten]", "run.yaml:4: …3 outputs"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			_, err := run.Model(write(t, "run.yaml", strings.Replace(c.text, c.old, c.mistake, 1)), quiet())
+			_, err := run.Model(t.Context(), write(t, "run.yaml", strings.Replace(c.text, c.old, c.mistake, 1)), quiet())
 			wantLines(t, err, c.want)
 		})
 	}
@@ -149,6 +149,8 @@ func TestTheModelsInTheDocsCanBeBuilt(t *testing.T) {
 	}
 	workspace(t)
 	check(t, must(keras.NewSequential(keras.Input("image", 8, 8, 1), &layers.Flatten{}, &layers.Dense{Units: 2})).Save("base.keras"))
+	write(t, "penguins.csv", "species,mass\n"+strings.Repeat("a,1\nb,2\nc,3\n", 5))
+	write(t, "reviews.csv", "review,price,stars\nfine,1,5\ndull,2,1\n")
 	for _, block := range blocks {
 		modelOf(t, string(block[1]))
 	}

@@ -39,12 +39,13 @@ func (d *document) outputFolder() string {
 	return folder
 }
 
-func save(folder string, model *keras.Model, history *keras.History) (*Result, error) {
+func (j *job) save(history *keras.History) (*Result, error) {
+	folder, model := j.output, j.model
 	r := &Result{Model: model, History: history, ModelPath: filepath.Join(folder, modelFile), HistoryPath: filepath.Join(folder, historyFile)}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return r, fmt.Errorf("cannot save the trained model: %w", err)
 	}
-	if err := model.Save(r.ModelPath); err != nil {
+	if err := j.notes.Save(model, r.ModelPath); err != nil {
 		return r, err
 	}
 	return r, atomicfile.Write(r.HistoryPath, func(w io.Writer) error {

@@ -91,12 +91,17 @@ func init() {
 		if err := d.Decode(v, &path); err != nil || path == "" {
 			return "", err
 		}
-		path = expandHome(path)
-		if inFile := v.Pos.Line > 0; inFile && !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(v.Pos.File), path)
-		}
-		return inputPath(path), nil
+		return resolved(path, v.Pos), nil
 	}, nil)
+}
+
+// resolved returns the file that a path at some place stands for.
+func resolved(path string, pos codec.Pos) inputPath {
+	path = expandHome(path)
+	if inFile := pos.Line > 0; inFile && !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(pos.File), path)
+	}
+	return inputPath(path)
 }
 
 // expandHome does for a leading ~/ what a shell would.

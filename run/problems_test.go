@@ -91,7 +91,8 @@ func TestABadOverrideNamesItself(t *testing.T) {
 		"fit.epochs=[":               "--set fit.epochs: invalid YAML",
 		"fit.epoch=1":                `--set fit.epoch: …did you mean "epochs"?`,
 		"model.layers.3.Dense.x=1":   `--set model.layers.3.Dense.x: "3" is no position in a list of 3`,
-		"compile=null":               "--set compile: the file needs a compile section",
+		"fit.class_weight={7: 2}":    "--set fit.class_weight: fit.class_weight: …weight for class 7",
+		"fit.class_weight={a: 2}":    "--set fit.class_weight: fit.class_weight: …whole numbers",
 		"model={from: absent.keras}": "--set model: …absent.keras",
 		"model={from: rows.npz}":     "--set model: …rows.npz",
 	} {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run/internal/feed"
 )
 
 // Options adjust a run.
@@ -53,7 +55,7 @@ func File(ctx context.Context, path string, options Options) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return save(j.output, j.model, history)
+	return j.save(history)
 }
 
 // Check finds all that [File] would refuse before its first step. It reads the data, downloading a
@@ -63,69 +65,95 @@ func Check(ctx context.Context, path string, options Options) error {
 	return err
 }
 
-// Model returns the model of a run file, untrained, and compiled if the file says how. It reads no data.
-func Model(path string, options Options) (*keras.Model, error) {
-	d, err := read(path, options)
+// Model returns the model of a run file, untrained, and compiled if the file says how. It reads the
+// data only to take the inputs from it or to adapt a layer.
+func Model(ctx context.Context, path string, options Options) (*keras.Model, error) {
+	d, err := read(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
 	model, _ := d.compiledModel()
-	if err := d.err(); err != nil {
+	if err := d.errOrCancelled(); err != nil {
 		return nil, err
 	}
 	return model, nil
 }
 
-// ValidationRows returns the rows that a run file validates on: data.validation, or those that
-// data.split or fit.validation_split hold out.
-func ValidationRows(ctx context.Context, path string, options Options) (rows data.Dataset[data.Example], err error) {
-	d, err := read(path, options)
+// ValidationBatches returns the rows that a run file validates on, in batches of a size: data.validation,
+// or those that data.split or fit.validation_split hold out. The columns are those of the source.
+func ValidationBatches(ctx context.Context, path string, size int, options Options) (data.Dataset[data.Batch], error) {
+	d, err := read(ctx, path, options)
 	if err != nil {
-		return rows, err
+		return batches{}, err
 	}
-	model, _ := d.compiledModel()
-	_, rows = d.rows(ctx, model, d.fitSection())
-	if d.err() == nil && rows.IsZero() {
+	d.readSignature()
+	s := d.supply()
+	if d.err() == nil && s.validation.rows.IsZero() {
 		d.problemf(d.pos("data"), "there are no validation rows; give data.validation or data.split")
 	}
-	return rows, d.errOr(ctx)
+	if err := d.errOrCancelled(); err != nil {
+		return batches{}, err
+	}
+	held := s.batch(s.validation.rows, size)
+	return held, held.Err()
+}
+
+// CSVOptions returns how a run file reads CSV files: as its data.validation does, or else its data.train.
+func CSVOptions(ctx context.Context, path string, options Options) (data.CSVOptions, error) {
+	d, err := read(ctx, path, options)
+	if err != nil {
+		return data.CSVOptions{}, err
+	}
+	s, _ := d.dataSection()
+	for _, from := range []source{s.Validation, s.Train} {
+		if table, ok := from.(*csvSource); ok {
+			return table.options(), d.err()
+		}
+	}
+	return data.CSVOptions{}, cmp.Or(d.err(), fmt.Errorf("%s: its data has no csv source", path))
 }
 
 // job is a run that is ready to start.
 type job struct {
 	model   *keras.Model
-	batches data.Dataset[data.Batch]
+	batches batches
 	fit     keras.FitOptions
 	output  string
+	notes   feed.Notes
 }
 
 // prepare takes each section as far as the others allow, so that one attempt shows every problem.
 func prepare(ctx context.Context, path string, options Options) (*job, error) {
-	d, err := read(path, options)
+	d, err := read(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
 	model, compiled := d.compiledModel()
-	if !d.has("compile") && d.has("model") && !d.has("model", "from") {
-		d.missing("compile", "with an optimizer and a loss")
-		compiled = false
-	}
-	fit := d.fitSection()
-	j := &job{model: model, output: d.outputFolder(), fit: fit.options(options.progress())}
+	j := &job{model: model, output: d.outputFolder(), fit: d.fit.options(options.progress())}
 	j.fit.Strategy = d.strategy()
 	j.fit.Callbacks = slices.Concat(j.fit.Callbacks, options.Callbacks)
 
-	train, validation := d.rows(ctx, model, fit)
-	j.batches, j.fit.Validation = fit.batches(train, validation)
-	if validation.IsZero() {
-		// If these were given, a problem already says why there are no rows for them.
-		j.fit.ValidationSteps, j.fit.ValidationFreq = 0, 0
+	s := d.supply()
+	if model != nil && d.suitsInputs(s) && d.setTargets(s, model) {
+		if !d.has("compile") && !d.has("model", "from") {
+			compiled = d.compileAsImplied(s, model)
+		}
+		j.fit.ClassWeight = d.classWeight(d.signature.Targets[0].Classes)
+		j.notes = d.signature.Notes
+		d.feed(j, s)
+		d.warnOfTail(s, model)
+		for _, warning := range d.signature.Respellings() {
+			d.warnf(d.pos("data", "train"), "%s", warning)
+		}
+		if compiled {
+			d.checkFit(j, s)
+		}
 	}
-	if compiled && !train.IsZero() {
-		d.checkFit(ctx, j, train, validation)
-	}
-	if err := d.errOr(ctx); err != nil {
+	if err := d.errOrCancelled(); err != nil {
 		return nil, err
+	}
+	if !d.has("fit") {
+		d.notef(d.pos(), "there is no fit section, so training takes 1 epoch in batches of 32; for more, set fit.epochs")
 	}
 	return j, nil
 }

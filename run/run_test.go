@@ -56,12 +56,26 @@ func TestEveryConfigIsSound(t *testing.T) {
 	check(t, data.WriteNPZ(filepath.Join(dir, "mnist.npz"),
 		data.Column{Name: "x_train", Values: images}, data.Column{Name: "y_train", Values: labels},
 		data.Column{Name: "x_test", Values: images}, data.Column{Name: "y_test", Values: labels}))
+	// So do a few rows for the public files.
+	const person = "39, a, 1, b, 13, c, d, e, f, g, 0, 0, 40, h, "
+	standIn := func(name, text string) string { return write(t, filepath.Join(dir, name), text) }
+	standIns := map[string][]string{
+		"penguins.yaml": {"data.train.csv.path=" + standIn("penguins", "species,mass\n"+strings.Repeat("a,1\nb,NA\nc,3\n", 5))},
+		"adult.yaml": {
+			"data.train.csv.path=" + standIn("train", person+"<=50K\n"+person+">50K\n"),
+			"data.validation.csv.path=" + standIn("test", "|remark\n"+person+">50K.\n"),
+		},
+		"rt_polarity.yaml": {
+			"data.train.text.files.positive=" + standIn("pos", strings.Repeat("fine\n", 10)),
+			"data.train.text.files.negative=" + standIn("neg", strings.Repeat("dull\n", 10)),
+		},
+	}
 	paths := must(filepath.Glob("../configs/*.yaml"))
 	if len(paths) == 0 {
 		t.Fatal("there are no configs")
 	}
 	for _, path := range paths {
-		options := quiet("output=" + dir)
+		options := quiet(append(standIns[filepath.Base(path)], "output="+dir)...)
 		if strings.Contains(path, "mnist") {
 			options.Set = append(options.Set, "data.train.dataset.dir="+dir, "data.validation.dataset.dir="+dir)
 		}
@@ -116,10 +130,10 @@ func TestASavedModelCarriesOn(t *testing.T) {
 // heldOut returns the positions of the validation rows, and how many each class has.
 func heldOut(t *testing.T, options run.Options) (positions []int, counts map[int32]int) {
 	t.Helper()
-	rows, err := run.ValidationRows(t.Context(), write(t, "run.yaml", plain), options)
+	batches, err := run.ValidationBatches(t.Context(), write(t, "run.yaml", plain), 5, options)
 	check(t, err)
 	counts = map[int32]int{}
-	for row, err := range rows.All(t.Context()) {
+	for row, err := range data.Unbatch(batches).All(t.Context()) {
 		check(t, err)
 		position := int(math.Round(float64(must(keras.Values[float32](row.Get("x")))[0]) * rowCount))
 		positions = append(positions, position)
@@ -151,10 +165,11 @@ func TestValidationSplitTakesTheTailAndWarnsOfMissingClasses(t *testing.T) {
 	workspace(t)
 	var said strings.Builder
 	// Keras trains on floor(60 × 0.81) = 48 rows, where rounding would give 49.
-	positions, _ := heldOut(t, run.Options{Set: []string{"fit.validation_split=0.19"}, Progress: &said})
+	positions, _ := heldOut(t, quiet("fit.validation_split=0.19"))
 	if len(positions) != 12 || positions[0] != 48 {
 		t.Errorf("holds out %v", positions)
 	}
+	check(t, run.Check(t.Context(), "run.yaml", run.Options{Set: []string{"fit.validation_split=0.19"}, Progress: &said}))
 	wantLines(t, errors.New(strings.TrimSpace(said.String())), "warning: …no training row of class 2", "warning: …no validation row of class 0:")
 }
 

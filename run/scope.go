@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -38,8 +39,11 @@ func (s *scope) chain(entries []codec.Value, name string, operands keras.Tensors
 		if last && name != "" && !s.isShared(entry) {
 			giveName(layer, entry, name)
 		}
+		if !s.adapt(layer, operands, entry.Pos) {
+			continue
+		}
 		y = keras.Apply(layer, append([]keras.Argument{operands}, named...)...)
-		if !s.reportWiring(entry.Pos, y.Err()) {
+		if !s.reportWiring(entry.Pos, y.Err()) || !s.checkAdapted(layer, entry.Pos) {
 			y = broken
 		} else if n := len(y.Unpack()); n > 1 && !last {
 			s.problemf(entry.Pos, "this layer gives %d outputs, so it must end a node of a graph, from which NODE.0 picks the first", n)
@@ -84,7 +88,7 @@ func (s *scope) isUnknown(entry codec.Value) bool {
 	for _, class := range codec.Classes[keras.Layer]() {
 		known = append(append(known, class.Name), class.Aliases...)
 	}
-	if slices.Contains(known, entry.Text) || strings.Contains(entry.Text, ">") {
+	if known = append(known, featureSpace); slices.Contains(known, entry.Text) || strings.Contains(entry.Text, ">") {
 		return false
 	}
 	s.problemf(entry.Pos, "unknown layer %q%s", entry.Text, codec.Suggest(entry.Text, known))
@@ -102,9 +106,21 @@ func (d *document) newLayer(entry codec.Value, operands keras.Tensors) keras.Lay
 		}
 		return nil
 	}
+	if isFeatureSpace(entry) {
+		d.problemf(entry.Pos, "FeatureSpace reads the columns of the data, so it must come first, in a model that is not nested "+
+			"and has no inputs section, and have layers after it")
+		return nil
+	}
 	layer, err := codec.DecodeAs[keras.Layer](&d.decoder, entry)
 	if d.report(err) && layer == nil {
 		d.problemf(entry.Pos, "a layer is missing here")
+	}
+	if err == nil && layer != nil {
+		if path, _ := codec.FieldOf[string](layer, "VocabularyFile"); path != "" {
+			own := entry.Fields[0].Value
+			pos := cmp.Or(own.At("vocabulary_file").Pos, own.At("vocabulary").Pos, entry.Pos)
+			codec.CopyFields(layer, &struct{ VocabularyFile string }{string(resolved(path, pos))})
+		}
 	}
 	return layer
 }

@@ -3,65 +3,99 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/keras"
-	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/feed"
 )
 
-const dataHelp = `DATA is an .npz file with arrays named after the model's inputs and outputs; x and y stand for the
-only ones. It may also be an .npy file of inputs, or a run file, which stands for its validation rows.`
+const dataHelp = `DATA is a CSV, JSON Lines or TFRecord file; a text file with a text on each line; an image, or a folder
+of images or texts; an .npz file with arrays named after the model's inputs and outputs, where x and y
+stand for the only ones; an .npy file of inputs; or a run file, which stands for its validation rows.`
 
 // inference is what evaluate and predict share: a model, data, and where to run.
 type inference struct {
 	batchSize, threads int
 	device             string
+	set                []string
+	table              tableFlags
+	// targets is set if the rows must have the right answers.
+	targets   bool
+	signature feed.Signature
 }
 
 func (in *inference) addFlags(c *cobra.Command) {
 	c.Flags().IntVar(&in.batchSize, "batch-size", 32, "rows in a batch")
 	c.Flags().StringVar(&in.device, "device", "cpu:0", "the device to run on")
 	c.Flags().IntVar(&in.threads, "threads", 0, "the most threads to compute with (default all cores)")
+	c.Flags().StringArrayVar(&in.set, "set", nil, "override a key of the run file in DATA or --like; may be repeated")
+	in.table.addTo(c)
 }
 
 func (in *inference) strategy() distribute.Strategy {
 	return distribute.OneDevice(in.device).WithThreads(in.threads)
 }
 
-func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (model *keras.Model, batches data.Dataset[data.Batch], err error) {
+func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.Model, fed, error) {
 	if in.batchSize < 1 {
-		return nil, batches, misusef("--batch-size must be at least 1, not %d", in.batchSize)
+		return nil, fed{}, misusef("--batch-size must be at least 1, not %d", in.batchSize)
 	}
 	if err := in.strategy().Err(); err != nil {
-		return nil, batches, usageError{err}
+		return nil, fed{}, usageError{err}
 	}
-	model, modelErr := keras.Load(modelPath, keras.LoadOptions{})
-	rows, dataErr := openRows(c, dataPath)
-	return model, rows.Batch(in.batchSize), errors.Join(modelErr, dataErr)
+	model, err := keras.Load(modelPath, keras.LoadOptions{})
+	if err != nil {
+		return nil, fed{}, err
+	}
+	if in.signature, err = feed.Of(model, modelPath); err != nil {
+		return nil, fed{}, err
+	}
+	opened, err := in.read(c, dataPath)
+	if err == nil {
+		opened.batches, err = in.conform(c, dataPath, opened.batches)
+	}
+	return model, opened, err
 }
 
-func openRows(c *cobra.Command, path string) (rows data.Dataset[data.Example], err error) {
-	switch ending := extension(path); {
-	case isRunFile(path):
-		return run.ValidationRows(c.Context(), path, run.Options{Progress: c.ErrOrStderr()})
-	case ending == ".csv" || ending == ".tsv":
-		return rows, fmt.Errorf("%s: tables cannot be read; the data must be an .npz file, an .npy file or a run file", path)
-	case ending == ".npy":
-		rows = data.NPY(path, "", data.FileOptions{})
-	default:
-		rows = data.NPZ(path, data.FileOptions{})
+// conform joins the columns that make up the model's only input. It tells of what may be a misreading.
+func (in *inference) conform(c *cobra.Command, path string, all batches) (batches, error) {
+	sig := &in.signature
+	sample, err := feed.First(c.Context(), all)
+	if err == nil {
+		err = sig.CheckParts(c.Context(), all)
 	}
-	if n, known := rows.Len(); rows.Err() == nil && known && n == 0 {
-		return rows, fmt.Errorf("%s has no rows", path)
+	if err != nil {
+		return all, inFile(path, err)
 	}
-	return rows, rows.Err()
+	if parts, _ := sig.Parts(sample.Columns); len(parts) > 0 && len(sig.Columns) == 0 {
+		c.PrintErrf("%s: the input %q is read from the columns %s, in this order\n", path, sig.Inputs[0].Name, feed.Listed(feed.Names(parts)))
+	}
+	if all, err = sig.Conform(all, sample); err != nil {
+		return all, inFile(path, err)
+	}
+	warnings, err := sig.Unseen(c.Context(), all)
+	for _, warning := range warnings {
+		c.PrintErrf("%s: warning: %s\n", path, warning)
+	}
+	return all, err
+}
+
+// inFile names the file in an error that does not yet.
+func inFile(path string, err error) error {
+	if strings.HasPrefix(err.Error(), path) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 // blame names the file that a failure of Evaluate or Predict comes from.
 func blame(err error, modelPath, dataPath string) error {
+	if strings.HasPrefix(err.Error(), dataPath) {
+		return err
+	}
 	if bad, ok := errors.AsType[*keras.DataError](err); ok {
 		return fmt.Errorf("%s: %w", dataPath, bad.Err)
 	}

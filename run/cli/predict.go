@@ -23,11 +23,11 @@ func predictCommand() *cobra.Command {
 		if err := checkDestination(*out, args); err != nil {
 			return err
 		}
-		model, batches, err := in.open(c, args[0], args[1])
+		model, fed, err := in.open(c, args[0], args[1])
 		if err != nil {
 			return err
 		}
-		outputs, err := model.Predict(c.Context(), batches, keras.PredictOptions{Strategy: in.strategy(), Progress: c.ErrOrStderr()})
+		outputs, err := model.Predict(c.Context(), fed.batches, keras.PredictOptions{Strategy: in.strategy(), Progress: c.ErrOrStderr()})
 		if err != nil {
 			return blame(err, args[0], args[1])
 		}
@@ -35,6 +35,12 @@ func predictCommand() *cobra.Command {
 		for i, name := range model.OutputNames() {
 			columns[i] = data.Column{Name: name, Values: outputs[i]}
 		}
+		if extension(*out) != ".npz" {
+			if columns, err = in.signature.Table(outputs); err != nil {
+				return blame(err, args[0], args[1])
+			}
+		}
+		columns = append(fed.origins, columns...)
 		if *out == "" {
 			return results.WriteCSV(c.OutOrStdout(), columns)
 		}

@@ -55,7 +55,7 @@ func summaryCommand() *cobra.Command {
 		var model *keras.Model
 		switch {
 		case isRunFile(path):
-			model, err = run.Model(path, options)
+			model, err = run.Model(c.Context(), path, options)
 		case len(options.Set) > 0:
 			err = misusef("--set is for run files, and %s is not named like one", path)
 		default:

@@ -1,20 +1,20 @@
 package results
 
 import (
-	"encoding/csv"
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/format/csv"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
 // WriteCSV writes a header and then a line for each row. An array with several values a row takes
 // several columns, as in y_0, y_1, or y_0_0, y_0_1 with two axes.
 func WriteCSV(w io.Writer, columns []data.Column) error {
-	var record []string
+	var header []string
 	var rows int
 	widths := make([]int, len(columns))
 	for i, c := range columns {
@@ -22,22 +22,23 @@ func WriteCSV(w io.Writer, columns []data.Column) error {
 		if len(shape) == 0 || i > 0 && shape[0] != rows {
 			return fmt.Errorf("the output %q, %v, does not have one row for each row of a table; write an .npz file", c.Name, c.Values)
 		}
-		headers := headersOf(asText(c.Name), shape[1:])
-		record, rows, widths[i] = append(record, headers...), shape[0], len(headers)
+		headers := headersOf(c.Name, shape[1:])
+		header, rows, widths[i] = append(header, headers...), shape[0], len(headers)
 	}
 	out := csv.NewWriter(w)
-	err := out.Write(record)
+	for _, name := range header {
+		out.Text(name)
+	}
+	err := out.EndRow()
 	for row := 0; row < rows && err == nil; row++ {
-		record = record[:0]
 		for i, c := range columns {
 			for at := row * widths[i]; at < (row+1)*widths[i]; at++ {
-				record = append(record, cell((*prim.Array)(c.Values), at))
+				writeCell(out, (*prim.Array)(c.Values), at)
 			}
 		}
-		err = out.Write(record)
+		err = out.EndRow()
 	}
-	out.Flush()
-	return out.Error()
+	return cmp.Or(err, out.Flush())
 }
 
 func headersOf(name string, shape []int) []string {
@@ -51,27 +52,17 @@ func headersOf(name string, shape []int) []string {
 	return headers
 }
 
-func cell(a *prim.Array, at int) string {
+func writeCell(out *csv.Writer, a *prim.Array, at int) {
 	switch a.DType() {
 	case prim.Float32:
-		return strconv.FormatFloat(float64(prim.Values[float32](a)[at]), 'g', -1, 32)
-	case prim.Int32:
-		return strconv.Itoa(int(prim.Values[int32](a)[at]))
+		out.Float(prim.Values[float32](a)[at])
 	case prim.Int64:
-		return strconv.FormatInt(prim.Values[int64](a)[at], 10)
-	case prim.Uint8:
-		return strconv.Itoa(int(prim.Values[uint8](a)[at]))
+		out.Int(prim.Values[int64](a)[at])
 	case prim.Bool:
-		return strconv.FormatBool(prim.Values[bool](a)[at])
+		out.Bool(prim.Values[bool](a)[at])
+	case prim.String:
+		out.Text(prim.Values[string](a)[at])
 	default:
-		return asText(prim.Values[string](a)[at])
+		out.Int(int64(a.Float64(at)))
 	}
-}
-
-// asText keeps a spreadsheet from taking text for a formula.
-func asText(text string) string {
-	if text != "" && strings.ContainsAny(text[:1], "=+-@\t\r") {
-		return "'" + text
-	}
-	return text
 }

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/feed"
+)
+
+type batches = data.Dataset[data.Batch]
+
+// fed is DATA, opened.
+type fed struct {
+	batches batches
+	// origins says which file each row is, where there is one for each.
+	origins []data.Column
+}
+
+// format is a kind of DATA, as messages call it.
+type format string
+
+const (
+	runFile     format = "a run file"
+	npzFile     format = "an .npz file"
+	npyFile     format = "an .npy file"
+	csvFile     format = "a CSV file"
+	jsonFile    format = "a JSON Lines file"
+	recordFile  format = "a TFRecord file"
+	textFile    format = "a text file"
+	textFolder  format = "a folder of texts"
+	imageSource format = "images"
+)
+
+var formatsByEnding = map[string]format{
+	".yaml": runFile, ".yml": runFile, ".json": runFile, ".npz": npzFile, ".npy": npyFile, ".csv": csvFile, ".tsv": csvFile,
+	".jsonl": jsonFile, ".ndjson": jsonFile, ".tfrecord": recordFile, ".tfrecords": recordFile, ".tfrec": recordFile,
+	".jpg": imageSource, ".jpeg": imageSource, ".jfif": imageSource, ".png": imageSource, ".gif": imageSource, ".bmp": imageSource,
+	".webp": imageSource, ".heic": imageSource, ".heif": imageSource, ".avif": imageSource, ".jxl": imageSource, ".tif": imageSource,
+	".tiff": imageSource,
+}
+
+// formatOf goes by a file's ending, and failing that by the model.
+func (in *inference) formatOf(path string) format {
+	inputs := in.signature.Inputs
+	takesText := len(inputs) == 1 && inputs[0].Tensor.DType() == keras.String
+	info, err := os.Stat(path)
+	isFolder := err == nil && info.IsDir()
+	switch known := formatsByEnding[extension(strings.TrimSuffix(strings.ToLower(path), ".gz"))]; {
+	case isFolder && takesText:
+		return textFolder
+	case isFolder:
+		return imageSource
+	case known != "":
+		return known
+	case err == nil && info.Mode().IsRegular() && isArchive(path):
+		return npzFile
+	case takesText && !in.targets && in.table.refuse("", "encoding") == nil:
+		return textFile
+	}
+	return csvFile
+}
+
+func isArchive(path string) bool {
+	const magic = "PK\x03\x04"
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, int64(len(magic))))
+	return string(head) == magic
+}
+
+// usefulFlags lists the flags for tables that other formats take too.
+var usefulFlags = map[format][]string{
+	jsonFile:   {"target", "select", "drop", "skip-missing-target", "encoding"},
+	recordFile: {"target"},
+	textFile:   {"encoding"},
+	textFolder: {"encoding"},
+}
+
+func (in *inference) read(c *cobra.Command, path string) (opened fed, err error) {
+	kind := in.formatOf(path)
+	if kind != csvFile {
+		err = in.table.refuse(string(kind), usefulFlags[kind]...)
+	}
+	if len(in.set) > 0 && kind != runFile && in.table.like == "" {
+		err = misusef("--set is for run files, and %s is not named like one", path)
+	}
+	if err != nil {
+		return opened, err
+	}
+	var rows data.Dataset[data.Example]
+	switch text := (data.TextOptions{Encoding: in.table.given.Encoding}); kind {
+	case runFile:
+		opened.batches, err = run.ValidationBatches(c.Context(), path, in.batchSize, run.Options{Set: in.set, Progress: c.ErrOrStderr()})
+		return opened, err
+	case imageSource:
+		return in.readImages(c, path)
+	case textFile:
+		opened.batches = data.TextLines(path, text).Batch(in.batchSize)
+		return opened, opened.batches.Err()
+	case textFolder:
+		rows = data.TextFolder(path, text)
+	case npyFile:
+		rows = data.NPY(path, "", data.FileOptions{})
+	case npzFile:
+		rows = data.NPZ(path, data.FileOptions{})
+	case recordFile:
+		rows = in.readRecords(path)
+	default:
+		rows, err = in.readTable(c, feed.Table{Path: path, IsJSON: kind == jsonFile})
+	}
+	// The rows may lack a column that was padded in training, such as the target.
+	paddings := maps.Clone(in.signature.Padding)
+	for name := range paddings {
+		if !slices.ContainsFunc(rows.Schema(), func(c data.ColumnType) bool { return c.Name == name }) {
+			delete(paddings, name)
+		}
+	}
+	return fed{batches: paddings.Batch(rows, in.batchSize)}, cmp.Or(err, rows.Err())
+}
+
+func (in *inference) readTable(c *cobra.Command, table feed.Table) (rows data.Dataset[data.Example], err error) {
+	sig := &in.signature
+	if table.Options, err = in.table.options(c, in.set); err != nil {
+		return rows, err
+	}
+	if selected := in.table.given.Select; len(selected) > 0 {
+		if len(sig.Inputs) > 1 {
+			return rows, misusef("--select is for a model with one input; this one finds its %d by name", len(sig.Inputs))
+		}
+		sig.Columns = selected
+	}
+	if len(sig.Inputs) == 1 && sig.Inputs[0].Tensor.DType() != keras.String && len(table.Options.Names) == 0 {
+		if table, err = table.Numbered(c.Context(), true); err != nil {
+			return rows, err
+		}
+		if names := table.Options.Names; len(names) > 0 {
+			if len(names) == len(sig.Columns) && len(in.table.given.Select) == 0 {
+				table.Options.Names = sig.Columns
+			}
+			c.PrintErrf("%s: it has no header, so its columns are taken to be %s\n", table.Path, feed.Listed(table.Options.Names))
+		}
+	}
+	table, err = sig.Narrowed(table, in.targets)
+	return table.Rows(), err
+}
+
+// readRecords reads the features that the inputs are named after with their types and shapes.
+func (in *inference) readRecords(path string) data.Dataset[data.Example] {
+	options := data.TFRecordOptions{Target: in.table.given.Target, Types: map[string]keras.DType{}, Shapes: map[string][]int{}}
+	found := data.TFRecord[data.Example](path, options)
+	for _, column := range found.Schema() {
+		if t := in.signature.Targets; len(t) == 1 && options.Target == "" && column.Name == t[0].Column {
+			options.Target = column.Name
+		}
+		at := slices.IndexFunc(in.signature.Inputs, func(p feed.Port) bool { return p.Name == column.Name })
+		if at < 0 {
+			continue
+		}
+		input := in.signature.Inputs[at].Tensor
+		if column.DType == keras.String && input.DType() != keras.String {
+			options.Types[column.Name] = keras.Uint8
+		}
+		if input.Rank() > 2 {
+			options.Shapes[column.Name] = input.Shape()[1:]
+		}
+	}
+	if found.Err() != nil {
+		return found
+	}
+	return data.TFRecord[data.Example](path, options)
+}
+
+func (in *inference) readImages(c *cobra.Command, path string) (opened fed, err error) {
+	image, takesImages := in.signature.ImageOptions()
+	if !takesImages {
+		return opened, fmt.Errorf("%s: the model takes no images, which would need one input of shape (height, width, channels), with 1, 3 or 4 channels", path)
+	}
+	options := data.ImageFolderOptions{Image: image, LabelMode: "none"}
+	if in.targets {
+		if options.LabelMode = "int"; len(in.signature.Targets[0].Classes) > 0 {
+			options.LabelMode = "name"
+		}
+	}
+	files, err := data.Collect(c.Context(), data.ImageFiles(path, options).Batch(in.batchSize))
+	if err != nil {
+		return opened, err
+	}
+	opened.origins = []data.Column{{Name: "file", Values: files.Get(feed.OnlyInput)}}
+	opened.batches = data.ImageFolder(path, options).Batch(in.batchSize)
+	return opened, opened.batches.Err()
+}

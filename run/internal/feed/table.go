@@ -1,0 +1,246 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/format/csv"
+	"github.com/argali-ml/argali/keras"
+)
+
+// Table is a CSV or JSON Lines file and how to read it. Its methods return changed copies.
+type Table struct {
+	Path    string
+	Options data.CSVOptions
+	IsJSON  bool
+}
+
+// Rows opens the table.
+func (t Table) Rows() data.Dataset[data.Example] {
+	o := t.Options
+	if !t.IsJSON {
+		return data.CSV[data.Example](t.Path, o)
+	}
+	return data.JSONLines[data.Example](t.Path, data.JSONLinesOptions{
+		Target: o.Target, Select: o.Select, Drop: o.Drop, Types: o.Types, SkipMissingTarget: o.SkipMissingTarget, Encoding: o.Encoding,
+	})
+}
+
+// has reports whether the table has a column. The names in near help to find the header.
+func (t Table) has(name string, near ...string) bool {
+	o := &t.Options
+	o.Target, o.Select, o.Drop, o.Types, o.Strip, o.SkipMissingTarget = "", nil, nil, nil, nil, false
+	for _, column := range append(slices.Clip(near), name) {
+		if !slices.Contains(o.Select, column) {
+			o.Select = append(o.Select, column)
+		}
+		if !t.IsJSON {
+			t = t.typed(column, keras.String) // with all types stated, only the header is read
+		}
+	}
+	return t.Rows().Err() == nil
+}
+
+// typed states the type of a column, unless the options do.
+func (t Table) typed(name string, dtype keras.DType) Table {
+	types := map[string]keras.DType{name: dtype}
+	maps.Copy(types, t.Options.Types)
+	t.Options.Types = types
+	return t
+}
+
+// Like reads the columns of other rows, with their types. Without any it changes nothing.
+func (t Table) Like(columns []data.Column) Table {
+	if len(columns) > 0 {
+		t.Options.Select, t.Options.Drop = nil, nil
+	}
+	for _, c := range columns {
+		if IsWeight(c.Name) && !t.has(c.Name) {
+			continue
+		}
+		if c.Target && t.Options.Target == "" {
+			t.Options.Target = c.Name
+		}
+		if c.Target {
+			t = t.typed(t.Options.Target, c.Values.DType())
+			continue
+		}
+		t = t.typed(c.Name, c.Values.DType())
+		t.Options.Select = append(t.Options.Select, c.Name)
+	}
+	return t
+}
+
+// wanted returns the columns that the inputs are read from, with their types, or none if the table has
+// other names for them.
+func (s *Signature) wanted(t Table) (names []string, types []keras.DType) {
+	if len(s.Columns) > 0 {
+		dtype := keras.Float32
+		if s.Inputs[0].Tensor.DType() == keras.String {
+			dtype = keras.String
+		}
+		return s.Columns, slices.Repeat([]keras.DType{dtype}, len(s.Columns))
+	}
+	for _, in := range s.Inputs {
+		names, types = append(names, in.Name), append(types, in.Tensor.DType())
+	}
+	if len(names) == 1 && (!t.IsJSON && s.Inputs[0].size() > 1 || !t.has(names[0])) {
+		return nil, nil
+	}
+	return names, types
+}
+
+// Typed reads a table's cells as the model's inputs and classes need them, and as those of its training
+// rows were.
+func (s *Signature) Typed(t Table) Table {
+	names, types := s.wanted(t)
+	for i, name := range names {
+		t = t.typed(name, types[i])
+	}
+	o := &t.Options
+	for _, target := range s.Targets {
+		column := target.Column
+		if len(s.Targets) == 1 && o.Target != "" {
+			column = o.Target
+		} else if column == "" || !t.has(column, names...) {
+			continue
+		}
+		if len(s.Targets) == 1 {
+			o.Target = column
+		}
+		if len(target.Classes) > 0 {
+			t = t.typed(column, keras.String)
+		}
+	}
+	if o.Missing == nil {
+		o.Missing = s.Missing
+	}
+	strip := map[string]string{}
+	for name, text := range s.Strip {
+		if name == o.Target || slices.Contains(names, name) {
+			strip[name] = text
+		}
+	}
+	if maps.Copy(strip, o.Strip); len(strip) > 0 {
+		o.Strip = strip
+	}
+	return t
+}
+
+// Narrowed is Typed, but reads no more than the inputs and, if asked, the targets and the weights.
+func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
+	names, _ := s.wanted(t)
+	t = s.Typed(t)
+	o := &t.Options
+	var judged []string
+	for _, target := range s.Targets {
+		candidates := []string{target.Column, target.Output}
+		if len(s.Targets) == 1 {
+			candidates = append(candidates, OnlyTarget)
+		}
+		at := slices.IndexFunc(candidates, func(name string) bool { return name != "" && !slices.Contains(names, name) && t.has(name, names...) })
+		if at >= 0 && len(s.Targets) > 1 {
+			judged = append(judged, candidates[at])
+		} else if at >= 0 && o.Target == "" {
+			o.Target = candidates[at]
+		}
+	}
+	for _, prefix := range append(slices.Clip(judged), "") {
+		if weight := strings.TrimPrefix(prefix+"_"+SampleWeight, "_"); !slices.Contains(names, weight) && t.has(weight, names...) {
+			judged = append(judged, weight)
+		}
+	}
+	if len(names) > 0 {
+		o.Select, o.Drop = slices.Clone(names), nil
+	}
+	hasTarget := o.Target != "" || len(judged) > 0 && len(s.Outputs) > 1
+	switch {
+	case targets && !hasTarget && t.Rows().Err() == nil:
+		return t, fmt.Errorf("%s: it has no column %q for the target; name the column with --target", t.Path, cmp.Or(s.Targets[0].Column, s.Targets[0].Output))
+	case targets && len(o.Select) > 0:
+		o.Select = append(slices.Clip(o.Select), judged...)
+	case !targets:
+		if o.Target != "" {
+			judged = append(judged, o.Target)
+		}
+		// The target may well be empty in rows that are to be predicted.
+		if o.Target, o.SkipMissingTarget = "", false; len(o.Select) == 0 {
+			o.Drop = append(slices.Clip(o.Drop), judged...)
+		}
+		if len(names) > 0 {
+			o.Strip, o.Types = only(o.Strip, names), only(o.Types, names)
+		}
+	}
+	return t, nil
+}
+
+// only returns the entries for some columns.
+func only[V any](byColumn map[string]V, names []string) map[string]V {
+	kept := maps.Clone(byColumn)
+	maps.DeleteFunc(kept, func(key string, _ V) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
+	})
+	return kept
+}
+
+// Numbered names the columns of a file with no header column_1, column_2 and so on. The file must begin
+// with a row of numbers, and unless assumed is set the target must have such a name.
+func (t Table) Numbered(ctx context.Context, assumed bool) (Table, error) {
+	o := t.Options
+	if t.IsJSON || len(o.Names) > 0 || !assumed && !strings.HasPrefix(o.Target, "column_") {
+		return t, nil
+	}
+	cells := t.firstRow(ctx)
+	names, counting := make([]string, len(cells)), len(cells) > 1
+	for i, cell := range cells {
+		if csv.ParseEither([]byte(cell)).Form == csv.NotNumber || cell == o.Target {
+			return t, nil
+		}
+		names[i], counting = "column_"+strconv.Itoa(i+1), counting && cell == strconv.Itoa(i)
+	}
+	if counting && o.SkipRows == 0 {
+		return t, fmt.Errorf("%s: its first row counts from 0, so it may be a header or data; pass over it with the option skip_rows, "+
+			"or name the columns in the option names", t.Path)
+	}
+	t.Options.Names = names
+	return t, nil
+}
+
+// firstRow returns the cells of the first row, or none if the file cannot be read, which Rows then reports.
+func (t Table) firstRow(ctx context.Context) []string {
+	const sampled = 200
+	o := t.Options
+	top := data.TextLines(t.Path, data.TextOptions{Encoding: o.Encoding}).Skip(o.SkipRows).Take(sampled)
+	texts, err := data.Reduce(ctx, top, nil, func(all []string, line string) ([]string, error) { return append(all, line), nil })
+	if err != nil {
+		return nil
+	}
+	hints := csv.Hints{Known: func(string) bool { return true }}
+	if hints.NoQuotes = o.NoQuotes; o.Delimiter != "" {
+		hints.Delimiter = o.Delimiter[0]
+	}
+	layout, _ := csv.ReadLayout(&lines{texts: texts}, hints)
+	return layout.Names
+}
+
+type lines struct {
+	texts []string
+	read  int
+}
+
+func (l *lines) Number() int { return l.read }
+
+func (l *lines) Next() ([]byte, error) {
+	if l.read == len(l.texts) {
+		return nil, io.EOF
+	}
+	l.read++
+	return []byte(l.texts[l.read-1]), nil
+}

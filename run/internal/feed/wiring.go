@@ -1,0 +1,51 @@
+package feed
+
+import (
+	"slices"
+
+	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/layers"
+)
+
+var internals = engine.Internals(wiring.Key{})
+
+// Origin is the application of a layer, or the input, that gives a tensor.
+type Origin = wiring.Node[keras.Layer, keras.Tensor]
+
+// OriginOf returns the origin of a tensor of a model's wiring.
+func OriginOf(t keras.Tensor) *Origin {
+	n, _ := internals.Origin(t)
+	return n
+}
+
+// Walk visits each origin that outputs depend on once, with a tensor that it gives.
+func Walk(outputs keras.Tensors, visit func(keras.Tensor, *Origin)) {
+	seen := map[*Origin]bool{nil: true}
+	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
+		if n := OriginOf(pending[0]); !seen[n] {
+			seen[n] = true
+			visit(pending[0], n)
+			pending = append(pending, n.Operands()...)
+		}
+	}
+}
+
+// Activation returns the name of the function that gave an output, which is "linear" if there is none.
+func Activation(output keras.Tensor) string {
+	node, index := internals.Origin(output)
+	switch layer := node.Layer.(type) {
+	case *keras.Model:
+		return Activation(layer.Outputs()[index])
+	case *layers.Softmax:
+		return "softmax"
+	case *layers.Identity, *layers.Flatten, *layers.Reshape, *layers.Dropout:
+		return Activation(node.Inputs[0])
+	}
+	if name, _ := codec.FieldOf[layers.ActivationName](node.Layer, "Activation"); name != "" {
+		return string(name)
+	}
+	return "linear"
+}
