@@ -16,8 +16,23 @@ func Constant(a *engine.Array) Tensor {
 	return apply(prim.Constant{Value: (*prim.Array)(a).Clone()})
 }
 
-// Scalar returns a constant of rank 0. A float64 becomes float32, and an int int64.
+// Scalar returns a constant of rank 0. A float64 becomes float32, and an int int64. Either may be a
+// dimension of a tensor, known or not.
 func Scalar[T engine.Element | float64 | int](value T) Tensor {
+	switch n := any(value).(type) {
+	case int:
+		if prim.IsSymbol(n) {
+			return apply(prim.Size{Dims: prim.Shape{n}})
+		}
+	case float64:
+		if prim.IsSymbol(n) {
+			return Cast(Scalar(int(n)), engine.Float32)
+		}
+	case float32:
+		if prim.IsSymbol(float64(n)) {
+			return engine.Errorf("an unknown dimension was converted to float32, which cannot hold it; use ops.Size")
+		}
+	}
 	a, err := engine.NewArray([]T{value})
 	if err != nil {
 		return engine.Errorf("Scalar: %w", err)

@@ -199,7 +199,7 @@ func Where[A, B Operand](condition Tensor, a A, b B) Tensor {
 // Clip limits x to the range from low to high, as float32. The gradient passes on the bounds too.
 func Clip(x Tensor, low, high float64) Tensor {
 	return lift("Clip", x, func(x Tensor) Tensor {
-		return Where(Less(x, low), low, Where(Greater(x, high), high, x))
+		return Where(Less(x, low), min(low, high), Where(Greater(x, high), high, x))
 	}, codec.F("x_min", codec.Float(low)), codec.F("x_max", codec.Float(high)))
 }
 

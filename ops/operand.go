@@ -20,15 +20,13 @@ type Operand interface {
 func tensorOf[T Operand](x T, beside engine.DType) Tensor {
 	switch x := any(x).(type) {
 	case float64:
-		return Scalar(float32(x))
+		return Scalar(x)
 	case float32:
 		return Scalar(x)
 	case int:
 		switch {
-		case prim.IsSymbol(x) && beside == engine.Int64:
-			return apply(prim.Size{Dims: prim.Shape{x}})
-		case prim.IsSymbol(x):
-			return Cast(apply(prim.Size{Dims: prim.Shape{x}}), engine.Int32)
+		case prim.IsSymbol(x) && beside != engine.Int64:
+			return Cast(Scalar(x), engine.Int32)
 		case beside == engine.Float32:
 			return Scalar(float32(x))
 		case beside == engine.Int64 || x < math.MinInt32 || x > math.MaxInt32:

@@ -14,7 +14,7 @@ import (
 // given concrete shapes.
 func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (g *Graph, err error) {
 	defer catch(&err)
-	b := &binder{trace: t, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
+	b := &binder{origins: t.origins, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
 	for i, in := range inputs {
 		b.input(in, shapes[i])
 	}
@@ -23,7 +23,7 @@ func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (g *G
 }
 
 type binder struct {
-	trace   *Trace
+	origins map[int]*Node // of the symbols that start in this graph
 	graph   *Graph
 	symbols map[int]int
 	bound   map[*Node]G.Nodes // one node, or all results of a derivative
@@ -55,16 +55,16 @@ func (b *binder) note(n *Node, bound *G.Node) {
 
 func (b *binder) value(symbol int) int {
 	if _, known := b.symbols[symbol]; !known {
-		root := b
-		for root.outer != nil {
-			root = root.outer
+		owner := b
+		for owner.origins[symbol] == nil && owner.outer != nil {
+			owner = owner.outer
 		}
 		// The origin of a symbol need not be among the operands of the node that uses it.
-		origin := b.trace.origins[symbol]
-		if _, started := root.bound[origin]; origin == nil || started {
+		origin := owner.origins[symbol]
+		if _, started := owner.bound[origin]; origin == nil || started {
 			b.graph.fail(errors.New("a negative dimension was not taken from a tensor of this call; to compute with an unknown one, use ops.Size"))
 		}
-		root.node(origin)
+		owner.node(origin)
 	}
 	return b.symbols[symbol]
 }
@@ -113,7 +113,7 @@ func (b *binder) node(n *Node) G.Nodes {
 }
 
 func (b *binder) loop(traced *tracedLoop, inputs []*Node, operands G.Nodes) *G.Node {
-	body := &binder{trace: b.trace, graph: newGraph(), symbols: b.symbols, bound: map[*Node]G.Nodes{}, outer: b}
+	body := &binder{origins: traced.origins, graph: newGraph(), symbols: b.symbols, bound: map[*Node]G.Nodes{}, outer: b}
 	loop := &Loop{
 		Body:      body.graph,
 		Carries:   traced.carries,

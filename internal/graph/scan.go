@@ -20,6 +20,8 @@ type tracedLoop struct {
 	results    []*Node // next carries, then emitted values
 	carries    int
 	reverse    bool
+	// origins holds those of the symbols that first stood inside the body.
+	origins map[int]*Node
 }
 
 func (*tracedLoop) Name() string { return "Scan" }
@@ -31,7 +33,7 @@ func Scan(carries, sequences []*Node, reverse bool, body Body) (last, stacked []
 		return nil, nil, errors.New("a scan needs at least one sequence")
 	}
 	inputs := slices.Concat(carries, sequences)
-	loop := &tracedLoop{carries: len(carries), reverse: reverse}
+	loop := &tracedLoop{carries: len(carries), reverse: reverse, origins: map[int]*Node{}}
 	for i, in := range inputs {
 		typ := in.Type
 		if i >= len(carries) {
@@ -86,8 +88,15 @@ func loopTypes(carries, results []prim.Type, length int) ([]prim.Type, error) {
 }
 
 // captures finds the values that the body takes from outside. Whatever does not depend on the
-// parameters counts as outside, and so is computed once.
+// parameters counts as outside, and so is computed once. The loop takes over the origins that lie
+// inside it, so that for what follows a symbol starts at the loop's result.
 func (l *tracedLoop) captures() (captured []*Node, err error) {
+	var origins map[int]*Node
+	for _, n := range slices.Concat(l.parameters, l.results) {
+		if n.trace != nil {
+			origins = n.trace.origins
+		}
+	}
 	varies := map[*Node]bool{}
 	for _, p := range l.parameters {
 		varies[p] = true
@@ -107,7 +116,7 @@ func (l *tracedLoop) captures() (captured []*Node, err error) {
 			return
 		}
 		varies[n] = false
-		for _, in := range n.Inputs {
+		for _, in := range slices.Concat(n.Inputs, originsOf(n.Op, origins)) {
 			visit(in)
 			varies[n] = varies[n] || varies[in]
 		}
@@ -123,7 +132,26 @@ func (l *tracedLoop) captures() (captured []*Node, err error) {
 		visit(result)
 	}
 	capture(l.results)
+	for symbol, origin := range origins {
+		if varies[origin] {
+			l.origins[symbol] = origin
+			delete(origins, symbol)
+		}
+	}
 	return captured, err
+}
+
+// originsOf returns the nodes that the symbols in an op's settings come from.
+func originsOf(op prim.Op, origins map[int]*Node) (nodes []*Node) {
+	if symbolic, ok := op.(prim.Symbolic); ok {
+		symbolic.Resolve(func(symbol int) int {
+			if origin := origins[symbol]; origin != nil {
+				nodes = append(nodes, origin)
+			}
+			return symbol
+		})
+	}
+	return nodes
 }
 
 // Loop is a bound Scan. Its operands, like its body's inputs, are the carries, the sequences and

@@ -22,8 +22,8 @@ const (
 // Symbol returns the nth symbol, counted from 1.
 func Symbol(n int) int { return -symbolBase - n*symbolGap }
 
-// IsSymbol reports whether n is a symbol, or is one with a little added.
-func IsSymbol(n int) bool { return n < -symbolBase && n > -2*symbolBase }
+// IsSymbol reports whether n is a symbol, or is one that was rounded or had a little added.
+func IsSymbol[T int | float64](n T) bool { return n <= -symbolBase && n > -symbolBase-symbolBase/128 }
 
 // Shape lists dimensions, outermost first. A negative one is not known until a graph is bound.
 type Shape []int
