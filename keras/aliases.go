@@ -61,3 +61,9 @@ func Named(name string, tensors ...Tensor) Argument { return engine.Named(name, 
 
 // Flag passes a switch to a layer by name, such as an attention layer's "use_causal_mask".
 func Flag(name string, on bool) Argument { return engine.Flag(name, on) }
+
+// Errorf returns a tensor that carries an error. A layer's Call returns one to refuse its input.
+func Errorf(format string, args ...any) Tensor { return engine.Errorf(format, args...) }
+
+// Tuple joins the results of a layer that has several.
+func Tuple(parts ...Tensor) Tensor { return engine.Tuple(parts...) }

@@ -19,7 +19,7 @@ func init() {
 	}
 }
 
-// Dropout, in training, makes a share of the elements 0 and scales the rest so that the mean stays.
+// Dropout makes a share of the elements 0 in training, and scales the rest so that the mean stays.
 type Dropout struct {
 	engine.Base
 	Name      string

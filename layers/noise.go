@@ -9,7 +9,7 @@ import (
 
 func init() { register(&GaussianNoise{}, &GaussianDropout{}, &AlphaDropout{}) }
 
-// GaussianNoise, in training, adds normal noise of mean 0.
+// GaussianNoise adds normal noise of mean 0 in training.
 type GaussianNoise struct {
 	engine.Base
 	Name      string
@@ -26,7 +26,7 @@ func (l *GaussianNoise) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return ops.Add(x, ops.Multiply(ops.RandomNormal(c, l.Seed, x.Shape()...), l.Stddev))
 }
 
-// GaussianDropout, in training, multiplies by normal noise of mean 1 and variance Rate / (1 - Rate).
+// GaussianDropout multiplies, in training, by normal noise of mean 1 and variance Rate / (1 - Rate).
 type GaussianDropout struct {
 	engine.Base
 	Name      string
