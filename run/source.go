@@ -164,7 +164,7 @@ func (s *idxSource) open(context.Context, *opener) (contents, error) {
 
 type datasetSource struct {
 	span
-	Name string `required:"true" oneof:"digits mnist fashion_mnist"`
+	Name string `required:"true" oneof:"digits mnist fashion_mnist cifar10 imdb"`
 	Part string `oneof:"train test"`
 	Dir  inputPath
 }
@@ -172,6 +172,8 @@ type datasetSource struct {
 var downloads = map[string]func(context.Context, datasets.Options) (train, test rows, err error){
 	"mnist":         datasets.MNIST,
 	"fashion_mnist": datasets.FashionMNIST,
+	"cifar10":       datasets.CIFAR10,
+	"imdb":          datasets.IMDB,
 }
 
 func (s *datasetSource) open(ctx context.Context, o *opener) (contents, error) {

@@ -205,6 +205,19 @@ data: {train: {jsonl: {path: rows.jsonl, target: mood}}}`
 	}
 }
 
+func TestANamedDatasetOfTexts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, part := range []string{"train", "test"} {
+		write(t, "aclImdb/"+part+"/pos/1_9.txt", "fine")
+		write(t, "aclImdb/"+part+"/neg/1_2.txt", "dull")
+	}
+	result := train(t, `model: {layers: [{TextVectorization: {output_mode: multi_hot}}, {Dense: {units: 1, activation: sigmoid}}]}
+data: {train: {dataset: {name: imdb, dir: .}}, validation: {dataset: {name: imdb, dir: .}}}`)
+	if logged := result.History.Metrics; len(logged["val_accuracy"]) != 1 {
+		t.Errorf("the history is %v", logged)
+	}
+}
+
 func TestTFRecordsTrainAsTheTableDoes(t *testing.T) {
 	tableWorkspace(t)
 	check(t, data.WriteTFRecord(t.Context(), "rows.tfrecord", data.CSV[data.Example]("rows.csv", data.CSVOptions{})))

@@ -133,8 +133,13 @@ func TestAVectorIsMadeOfColumnsByName(t *testing.T) {
 	wantAllRight(t, "rows.csv")
 	write(t, "bad.csv", "a,b\n5,0\n1,\n")
 	wantRefusal(t, "predict out/model.keras bad.csv", `column "b" has no value in row 2`)
+	wantRefusal(t, "predict out/model.keras rows.csv --drop b", "cannot be dropped")
 	write(t, "bad.csv", "0,1\n5,0\n")
 	wantRefusal(t, "predict out/model.keras bad.csv", "may be a header or data")
+
+	succeed(t, "train run.yaml --set data.train.csv.select=[a] --set fit.epochs=1")
+	write(t, "bad.csv", "b\n5\n")
+	wantRefusal(t, "predict out/model.keras bad.csv", `no column "a"`)
 }
 
 func TestAModelWithNoNotesTakesColumnsInOrder(t *testing.T) {

@@ -91,6 +91,9 @@ func (s *Signature) wanted(t Table) (names []string, types []keras.DType) {
 	for _, in := range s.Inputs {
 		names, types = append(names, in.Name), append(types, in.Tensor.DType())
 	}
+	if len(names) == 1 && types[0] != keras.String && s.Inputs[0].size() == 1 && len(s.Targets) > 0 && s.Targets[0].Column != "" {
+		return names, types // it was trained on a table, where another name is another quantity
+	}
 	if len(names) == 1 && (!t.IsJSON && s.Inputs[0].size() > 1 || !t.has(names[0])) {
 		return nil, nil
 	}
@@ -139,6 +142,11 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 	names, _ := s.wanted(t)
 	t = s.Typed(t)
 	o := &t.Options
+	for _, dropped := range o.Drop {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, dropped) }) {
+			return t, fmt.Errorf("%s: the column %q cannot be dropped, since the model needs it", t.Path, dropped)
+		}
+	}
 	var judged []string
 	for _, target := range s.Targets {
 		candidates := []string{target.Column, target.Output}
