@@ -17,7 +17,7 @@ func same[T any](element T) (T, error) { return element, nil }
 
 func always[T any](T) (bool, error) { return true, nil }
 
-func firstOf[A, B any](p Pair[A, B]) (A, error) { return p.First, nil }
+func firstOf[A, B any](p Pair[A, B]) (A, error) { return same(p.First) }
 
 func columnsIn[T any](element T) []Column {
 	if e, ok := any(element).(Example); ok {
@@ -35,7 +35,7 @@ func leadingRow[T any](element T) int {
 func spoil[T any](element T) (T, error) {
 	kept := copierFor[T]()(element)
 	clear(raw(get(columnsIn(element), "x")).Floats())
-	return kept, nil
+	return same(kept)
 }
 
 // A pipelineMaker chooses stages. Equal seeds choose equal stages.

@@ -202,8 +202,10 @@ func TestIteratorsThatMisbehave(t *testing.T) {
 			t.Error("the reader's own panic did not reach it")
 		}
 	}()
-	for range deaf.All(t.Context()) {
-		panic("the reader's")
+	for _, err := range deaf.All(t.Context()) {
+		if err == nil {
+			panic("the reader's")
+		}
 	}
 }
 
@@ -225,7 +227,7 @@ func TestPaddingOfEveryType(t *testing.T) {
 	}
 	d := FromSlice([]row{{[]string{"a", "b"}, nil, []float32{1}, 4}, {[]string{"c"}, []bool{false}, nil, 5}})
 	b := elements(t, d.PaddedBatch(2, Padding{Column: "words", Text: "-"}, Padding{Column: "flags", Value: 1}, Padding{Column: "scores", Value: math.NaN()}), Pass{})[0]
-	got := fmt.Sprint(prim.Values[string](raw(b.Get("words"))), prim.Values[bool](raw(b.Get("flags"))), raw(b.Get("scores")).Floats(), raw(b.Get("label")).Bytes())
+	got := fmt.Sprint(prim.Values[string](raw(b.Get("words"))), prim.Values[bool](raw(b.Get("flags"))), raw(b.Get("scores")).Floats(), nestedText(raw(b.Get("label"))))
 	if want := "[a b c -] [true false] [1 NaN] [4 5]"; got != want || !b.Columns[3].Target {
 		t.Errorf("got %s, want %s", got, want)
 	}
