@@ -228,7 +228,7 @@ func TestPaddingOfEveryType(t *testing.T) {
 	d := FromSlice([]row{{[]string{"a", "b"}, nil, []float32{1}, 4}, {[]string{"c"}, []bool{false}, nil, 5}})
 	b := elements(t, d.PaddedBatch(2, Padding{Column: "words", Text: "-"}, Padding{Column: "flags", Value: 1}, Padding{Column: "scores", Value: math.NaN()}), Pass{})[0]
 	got := fmt.Sprint(prim.Values[string](raw(b.Get("words"))), prim.Values[bool](raw(b.Get("flags"))), raw(b.Get("scores")).Floats(), nestedText(raw(b.Get("label"))))
-	if want := "[a b c -] [true false] [1 NaN] [4 5]"; got != want || !b.Columns[3].Target {
+	if want := "[a b c -] [true false] [1 NaN][4 5]"; got != want || !b.Columns[3].Target {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for want, padding := range map[string]Padding{
