@@ -88,7 +88,7 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 			return nil, err
 		}
 	}
-	m.seed, m.steps, m.epochs = progress.Seed, progress.Steps, progress.Epochs
+	m.seed, m.steps, m.epochs, m.Metadata = progress.Seed, progress.Steps, progress.Epochs, progress.Metadata
 	m.addressWeights()
 	return m, nil
 }

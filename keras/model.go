@@ -21,6 +21,9 @@ type Model struct {
 	Base
 	// Name is "sequential" or "functional" by default.
 	Name string
+	// Metadata is text that is saved and loaded with the model, and that Keras passes over. Keys that
+	// start with "argali." are the command's.
+	Metadata map[string]string
 
 	net             *network
 	inputs, outputs []port

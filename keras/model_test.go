@@ -1,6 +1,8 @@
 package keras_test
 
 import (
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -121,5 +123,15 @@ Non-trainable params: 2,080
 `
 	if text.String() != want {
 		t.Errorf("got\n%s", &text)
+	}
+}
+
+func TestMetadataTravelsWithTheModel(t *testing.T) {
+	m, path := gain(1), filepath.Join(t.TempDir(), "model.keras")
+	m.Metadata = map[string]string{"trained on": "März \"2026\"\n", "1": "", "class_name": "null"}
+	kit.Check(t, m.Save(path))
+	kit.Check(t, kit.Must(keras.Load(path, keras.LoadOptions{})).Save(path))
+	if got := kit.Must(keras.Load(path, keras.LoadOptions{})).Metadata; !maps.Equal(got, m.Metadata) {
+		t.Errorf("got %q", got)
 	}
 }

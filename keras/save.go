@@ -21,10 +21,11 @@ const (
 	formatVersion = 1
 )
 
-// savedProgress is what the random numbers of further training depend on.
+// savedProgress is what the random numbers of further training depend on, and the model's Metadata.
 type savedProgress struct {
 	Format              int
 	Seed, Steps, Epochs int64
+	Metadata            map[string]string `omit:"zero"`
 }
 
 // Save writes a .keras file, which [Load] and Keras open: the layers, the weights and, if the model is
@@ -102,7 +103,7 @@ func (m *Model) writeArchive(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	progress, err := new(codec.Encoder).Encode(savedProgress{formatVersion, m.seed, m.steps, m.epochs})
+	progress, err := new(codec.Encoder).Encode(savedProgress{formatVersion, m.seed, m.steps, m.epochs, m.Metadata})
 	if err != nil {
 		return err
 	}
