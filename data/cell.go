@@ -176,10 +176,10 @@ func pointee(value reflect.Value) reflect.Value {
 func (c *textColumn) setNumber(to reflect.Value, value scalar) {
 	switch {
 	case c.DType == prim.Float32:
-		if !math.IsNaN(value.float()) {
+		if !math.IsNaN(value.float()) || to.Kind() != reflect.Pointer {
 			pointee(to).SetFloat(value.float())
 		}
-	case value == noScalar:
+	case value == noScalar && c.optional:
 	case c.DType == prim.Bool:
 		pointee(to).SetBool(value != 0)
 	case pointee(to).CanUint():

@@ -104,41 +104,70 @@ type classFile struct{ path, class string }
 // listClassFolders returns the wanted files under each folder of root, at any depth and in sorted
 // order. A class with none is an error that calls them what. Hidden files and folders are left out.
 func listClassFolders(fsys fs.FS, root, what string, wanted func(name string) bool) ([]classFile, error) {
-	if root == "" {
-		return nil, errors.New("data: the path of a folder is empty")
+	folders, err := classFolders(fsys, root, what)
+	if err != nil {
+		return nil, err
 	}
-	fsys = orHost(fsys)
-	entries, err := fs.ReadDir(fsys, root)
+	return listClassFiles(fsys, folders, what, wanted)
+}
+
+var errNoFolder = errors.New("data: the path of a folder is empty")
+
+func isClutter(name string) bool { return isHidden(name) || path.Base(name) == "__MACOSX" }
+
+// classFolders returns the folders in root, sorted by the names of their classes.
+func classFolders(fsys fs.FS, root, what string) ([]classFile, error) {
+	if root == "" {
+		return nil, errNoFolder
+	}
+	entries, err := fs.ReadDir(orHost(fsys), root)
 	if err != nil {
 		return nil, inFile(root, err)
 	}
-	var files []classFile
-	for _, class := range entries {
-		folder := path.Join(root, class.Name())
-		if info, err := fs.Stat(fsys, folder); isHidden(folder) || class.Name() == "__MACOSX" || err == nil && !info.IsDir() {
-			continue
+	var folders []classFile
+	for _, entry := range entries {
+		folder := path.Join(root, entry.Name())
+		if info, err := fs.Stat(orHost(fsys), folder); !isClutter(folder) && (err != nil || info.IsDir()) {
+			folders = append(folders, classFile{folder, composed(entry.Name())})
 		}
-		before := len(files)
-		err := fs.WalkDir(fsys, folder, func(name string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return inFile(name, err)
-			case entry.IsDir() && isHidden(name):
-				return fs.SkipDir
-			case !entry.IsDir() && !isHidden(name) && wanted(entry.Name()):
-				files = append(files, classFile{name, composed(class.Name())})
-			}
-			return nil
-		})
+	}
+	if len(folders) == 0 {
+		return nil, fmt.Errorf("%s: it has no folders, and needs one of %s for each class", root, what)
+	}
+	slices.SortStableFunc(folders, func(a, b classFile) int { return strings.Compare(a.class, b.class) })
+	return folders, nil
+}
+
+func listClassFiles(fsys fs.FS, folders []classFile, what string, wanted func(name string) bool) ([]classFile, error) {
+	var all []classFile
+	for _, folder := range folders {
+		files, err := listFolder(fsys, folder.path, folder.class, wanted)
 		if err != nil {
 			return nil, err
 		}
-		if len(files) == before {
-			return nil, fmt.Errorf("%s: the folder of this class has no %s", folder, what)
+		if len(files) == 0 {
+			return nil, fmt.Errorf("%s: the folder of this class has no %s", folder.path, what)
 		}
+		all = append(all, files...)
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("%s: it has no folders, and needs one of %s for each class", root, what)
+	return all, nil
+}
+
+// listFolder returns the wanted files under root, which may also be a single file.
+func listFolder(fsys fs.FS, root, class string, wanted func(name string) bool) (files []classFile, err error) {
+	if root == "" {
+		return nil, errNoFolder
 	}
-	return files, nil
+	err = fs.WalkDir(orHost(fsys), root, func(name string, entry fs.DirEntry, err error) error {
+		switch skipped := name != root && isClutter(name); {
+		case err != nil:
+			return inFile(name, err)
+		case entry.IsDir() && skipped:
+			return fs.SkipDir
+		case !entry.IsDir() && !skipped && wanted(entry.Name()):
+			files = append(files, classFile{name, class})
+		}
+		return nil
+	})
+	return files, err
 }

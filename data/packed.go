@@ -15,8 +15,8 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// A packedRow is a parsed row of single values: a slot for each column, and then the bytes of its
-// texts. A slot holds a scalar, or the offsets of a text's start and end.
+// A packedRow is a parsed row: a slot for each column, and then the bytes of its texts and lists.
+// A slot holds a scalar, or the offsets of the start and the end of a text or a list.
 //
 // As a string it needs no copy to wait in a Shuffle, and costs the garbage collector nothing to scan.
 type packedRow string
@@ -68,6 +68,11 @@ func (p *packer) end(columns []textColumn) packedRow {
 			}
 		}
 	}
+	return p.keep()
+}
+
+// keep returns the row as it is.
+func (p *packer) keep() packedRow {
 	if p.block.Cap()-p.block.Len() < len(p.row) {
 		p.block.Reset()
 		p.block.Grow(max(blockSize, len(p.row)))
@@ -107,7 +112,9 @@ func unpacker[T any](columns []textColumn, schema []ColumnType, pass Pass) func(
 		*slot = *new(T)
 		for i := range columns {
 			c := &columns[i]
-			if to := c.fieldIn(reflect.ValueOf(slot).Elem()); c.DType != prim.String {
+			if to := c.fieldIn(reflect.ValueOf(slot).Elem()); c.list != nil {
+				row.setList(to, i, &c.ColumnType)
+			} else if c.DType != prim.String {
 				c.setNumber(to, row.scalar(i))
 			} else if value := row.text(i); value != "" {
 				pointee(to).SetString(value)
@@ -119,13 +126,22 @@ func unpacker[T any](columns []textColumn, schema []ColumnType, pass Pass) func(
 
 // unpack returns rows as columns of the given shape, in the buffer's arrays if they are borrowed.
 func unpack(buffer *[]Column, pass Pass, schema []ColumnType, rows []packedRow, shape prim.Shape) []Column {
-	if !pass.Borrow || *buffer == nil || raw((*buffer)[0].Values).Size() != len(rows) {
+	fits := pass.Borrow && *buffer != nil
+	for i := 0; i < len(schema) && fits; i++ {
+		fits = raw((*buffer)[i].Values).Size() == len(rows)*rows[0].count(i, &schema[i]) && (shape == nil || Batch{Columns: *buffer}.Rows() == len(rows))
+	}
+	if !fits {
 		*buffer = make([]Column, len(schema))
 		for i, c := range schema {
-			(*buffer)[i] = Column{Name: c.Name, Target: c.Target, Values: (*engine.Array)(prim.NewArray(c.DType, shape))}
+			values := prim.NewArray(c.DType, append(slices.Clip(shape), rows[0].shape(i, &schema[i])...))
+			(*buffer)[i] = Column{Name: c.Name, Target: c.Target, Values: (*engine.Array)(values)}
 		}
 	}
 	for column, c := range *buffer {
+		if schema[column].list != nil {
+			fillLists(raw(c.Values), rows, column)
+			continue
+		}
 		if c.Values.DType() != prim.String {
 			fillNumbers(raw(c.Values), func(i int) scalar { return rows[i].scalar(column) })
 			continue
@@ -149,9 +165,14 @@ func unpackBatches(ctx context.Context, rows Dataset[packedRow], schema []Column
 		number++
 		return yield(number-1, batch)
 	}
-	err := rows.read(ctx, pass.from(firstRow(pass.Skip, n)), func(_ int, row packedRow) bool {
-		waiting = append(waiting, row)
-		return len(waiting) < n || emit()
+	ragged := slices.ContainsFunc(schema, func(c ColumnType) bool { return c.list != nil && c.list.open >= 0 })
+	err := rows.each(ctx, pass.from(firstRow(pass.Skip, n)), func(id int, row packedRow) (bool, error) {
+		if waiting = append(waiting, row); ragged {
+			if err := row.checkBeside(waiting[0], schema); err != nil {
+				return false, elementError("Batch", id, err)
+			}
+		}
+		return len(waiting) < n || emit(), nil
 	})
 	if err == nil && len(waiting) > 0 {
 		emit()

@@ -21,11 +21,14 @@ type ColumnType struct {
 	Target bool
 	DType  engine.DType
 
-	_ struct{}
+	// classes names the numbers in a target, if the source knows them.
+	classes *[]string
+	// list is set where a packed row has a list in this column.
+	list *listShape
 }
 
 // Schema returns the columns that a batch of d has, without reading any row. It is known for the
-// sources that read text, also after Shuffle, Split, Take and Skip, and is otherwise nil.
+// sources that read text, records and images, also after Shuffle, Split, Take and Skip, and is otherwise nil.
 func (d Dataset[T]) Schema() []ColumnType { return slices.Clone(d.schema) }
 
 // A textColumn is a column that is wanted from a text file.
