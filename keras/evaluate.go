@@ -64,12 +64,17 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	return results, listeners.tell(TestEnd, shown.steps-1, nil)
 }
 
+var errEndless = errors.New("the data never ends; give a number of steps")
+
 var errNoRows = &DataError{Err: errors.New("the data has no rows")}
 
 // pass runs the batches once, or the first limit of them, and calls done after each.
 func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit int, keep func([]*prim.Array) error, done func() error) error {
 	if limit < 0 {
 		return fmt.Errorf("the number of steps must not be negative, but is %d", limit)
+	}
+	if limit == 0 && batches.IsEndless() {
+		return &DataError{Err: errEndless}
 	}
 	seed, _ := j.model.position()
 	count := 0

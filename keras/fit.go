@@ -93,6 +93,9 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 	if err := cmp.Or(o.check(), batches.Err()); err != nil {
 		return nil, err
 	}
+	if endless := o.ValidationSteps == 0 && o.Validation.IsEndless(); endless || o.StepsPerEpoch == 0 && batches.IsEndless() {
+		return nil, &DataError{Validation: endless, Err: errEndless}
+	}
 	j, err := m.newJob(training, o.Strategy)
 	if err != nil {
 		return nil, err
