@@ -1,0 +1,2 @@
+// Package layout holds only a test: that imports point down the list in docs/architecture.md.
+package layout

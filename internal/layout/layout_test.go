@@ -1,0 +1,75 @@
+package layout
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/argali-ml/argali/"
+
+// floors lists the folders from the top down. A package belongs to the longest one that holds it.
+var floors = [][]string{
+	{"cmd", "examples", "configs"},
+	{"run/cli"},
+	{"run"},
+	{"keras/applications", "keras/kerastest"},
+	{"keras"},
+	{"distribute", "internal/testkit", "internal/opnode"},
+	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective", "internal/optimize"},
+	{"initializers", "layers/regularizers", "layers/constraints", "optimizers/schedules"},
+	{"internal/adapt"},
+	{"data", "internal/function"},
+	{"ops"},
+	{"internal/operation", "internal/literal"},
+	{"engine"},
+	{"internal/codec", "internal/wiring"},
+	{"internal/plan", "internal/stock"},
+	{"internal/graph"},
+	{"internal/cpu", "internal/format", "internal/token"},
+	{"internal/prim", "internal/guard", "internal/progress", "internal/layout", "internal/parity", "internal/catalogue"},
+}
+
+func floorOf(t *testing.T, folder string) int {
+	t.Helper()
+	for within := folder; within != "."; within = path.Dir(within) {
+		if floor := slices.IndexFunc(floors, func(folders []string) bool { return slices.Contains(folders, within) }); floor >= 0 {
+			return floor
+		}
+	}
+	t.Fatalf("%s has no place in the layout", folder)
+	return 0
+}
+
+func TestImportsPointDown(t *testing.T) {
+	root, checked := os.DirFS("../.."), 0
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{"tools", "testdata", ".git"}, entry.Name()):
+			return fs.SkipDir
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), "../../"+name, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, spec := range file.Imports {
+			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
+			if checked++; ours && floorOf(t, imported) < floorOf(t, path.Dir(name)) {
+				t.Errorf("%s imports %s, which lies above it", name, imported)
+			}
+		}
+		return nil
+	})
+	if err != nil || checked == 0 {
+		t.Fatalf("%d imports checked: %v", checked, err)
+	}
+}
