@@ -1,5 +1,5 @@
-// Package datasets provides well-known datasets, ready to train on. In each, the column "x" holds an
-// image as uint8 of shape (height, width, 1), and "y" its class as an int32.
+// Package datasets provides well-known datasets, ready to train on. In each, the column "x" holds a
+// text, or an image as uint8 of shape (height, width, channels), and "y" its class as an int32.
 package datasets
 
 import (
@@ -36,7 +36,7 @@ var digits = sync.OnceValue(func() data.Dataset[data.Example] {
 		}
 		labels = append(labels, int32(must(strconv.Atoi(record[side*side]))))
 	}
-	return labelled(pixels, labels, side)
+	return labelled(pixels, labels, side, 1)
 })
 
 // must is for the embedded file, which cannot change after its test has passed.
@@ -47,8 +47,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func labelled(pixels []uint8, labels []int32, side int) data.Dataset[data.Example] {
-	x := prim.Wrap(pixels, prim.Shape{len(labels), side, side, 1})
+func labelled(pixels []uint8, labels []int32, side, channels int) data.Dataset[data.Example] {
+	x := prim.Wrap(pixels, prim.Shape{len(labels), side, side, channels})
 	y := prim.Wrap(labels, prim.Shape{len(labels)})
 	return data.FromArrays((*engine.Array)(x), (*engine.Array)(y))
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -38,6 +39,7 @@ type source struct {
 type remoteFile struct {
 	name string
 	// sha256 is that of the content, unzipped if it is gzipped: mirrors zip the same data differently.
+	// That of an archive is of the file as it is, which is the one that is published.
 	sha256 string
 }
 
@@ -90,7 +92,7 @@ func (f remoteFile) fetch(ctx context.Context, folderURL, dir string, screen io.
 
 func (f remoteFile) verify(content []byte) error {
 	var r io.Reader = bytes.NewReader(content)
-	if unzipped, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
+	if unzipped, err := gzip.NewReader(bytes.NewReader(content)); err == nil && !strings.HasSuffix(f.name, archiveSuffix) {
 		r = unzipped
 	}
 	hash := sha256.New()

@@ -23,9 +23,10 @@ import (
 // argali/datasets in the user's cache folder ([os.UserCacheDir]). Files that the cache lacks, or whose
 // SHA-256 is wrong, are downloaded into it.
 type Options struct {
-	// Dir is a folder that holds the dataset as Keras's mnist.npz, or as the four IDX files under
-	// their usual names, such as train-images-idx3-ubyte, with or without .gz. If it is set, nothing
-	// is downloaded and no checksum is compared.
+	// Dir is a folder that holds the dataset. If it is set, nothing is downloaded and no checksum is
+	// compared. For both MNISTs it has Keras's mnist.npz, or the four IDX files under their usual names,
+	// such as train-images-idx3-ubyte, with or without .gz. For CIFAR-10 and IMDB it has
+	// cifar-10-binary.tar.gz or aclImdb_v1.tar.gz, or the folder that this unpacks to.
 	Dir string
 	// Progress gets the bar of a download, if it is a terminal. Nil means standard error.
 	Progress io.Writer
@@ -155,5 +156,5 @@ func images(x, y *prim.Array) (data.Dataset[data.Example], error) {
 			return data.Dataset[data.Example]{}, fmt.Errorf("label %d is too large for int32", i)
 		}
 	}
-	return labelled(x.Bytes(), labels, imageSide), nil
+	return labelled(x.Bytes(), labels, imageSide, 1), nil
 }
