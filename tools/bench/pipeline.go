@@ -45,6 +45,15 @@ var cases = map[string]func(path string, batch, shuffle int) data.Dataset[data.B
 		options := data.CSVOptions{Target: "label", Types: map[string]engine.DType{"label": engine.Int32}}
 		return batched(data.CSV[data.Example](path, options), batch, shuffle)
 	},
+	"tfrecord": func(path string, batch, shuffle int) data.Dataset[data.Batch] {
+		return batched(data.TFRecord[person](path, data.TFRecordOptions{}), batch, shuffle)
+	},
+	"tfrecord-lists": func(path string, batch, shuffle int) data.Dataset[data.Batch] {
+		return batched(data.TFRecord[data.Example](path, data.TFRecordOptions{Target: "label"}), batch, shuffle)
+	},
+	"jpeg": func(path string, batch, shuffle int) data.Dataset[data.Batch] {
+		return batched(data.ImageFolder(path, data.ImageFolderOptions{Image: data.ImageOptions{ImageSize: []int{224}}}), batch, shuffle)
+	},
 }
 
 func batched[T any](rows data.Dataset[T], batch, shuffle int) data.Dataset[data.Batch] {

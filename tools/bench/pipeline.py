@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import tensorflow as tf
@@ -78,6 +78,71 @@ def csv_peers(path: Path, batch: int, shuffle: int) -> dict[str, tf.data.Dataset
     }
 
 
+Row = dict[str, list[float] | list[int] | list[str]]
+LISTS = {
+    "embedding": tf.io.FixedLenFeature([128], tf.float32),
+    "tokens": tf.io.FixedLenFeature([64], tf.int64),
+    "label": tf.io.FixedLenFeature([], tf.int64),
+}
+TABLE = {
+    name: tf.io.FixedLenFeature([], {float: tf.float32, int: tf.int64, str: tf.string}[type(default)], default)
+    for name, (default, _) in COLUMNS.items()
+}
+
+
+def serialized(row: Row) -> bytes:
+    example = tf.train.Example()
+    for name, values in row.items():
+        feature = example.features.feature[name]
+        if isinstance(values[0], str):
+            feature.bytes_list.value.extend(str(value).encode() for value in values)
+        else:
+            (feature.float_list if isinstance(values[0], float) else feature.int64_list).value.extend(values)
+    return example.SerializeToString()
+
+
+def table_row(rng: random.Random) -> Row:
+    return {name: [type(default)(text)] for name, (default, cell) in COLUMNS.items() if (text := cell(rng))}
+
+
+def lists_row(rng: random.Random) -> Row:
+    return {"embedding": [rng.gauss(0, 1) for _ in range(128)], "tokens": rng.choices(range(30_000), k=64), "label": [rng.randint(0, 1)]}
+
+
+def write_records(row: Callable[[random.Random], Row], folder: Path, megabytes: float) -> Path:
+    rng = random.Random(0)
+    records = [serialized(row(rng)) for _ in range(5000)]
+    path = folder / f"{row.__name__}.tfrecord"
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for record in rng.choices(records, k=int(megabytes * 1e6 / statistics.mean(map(len, records))) + 1):
+            writer.write(record)
+    return path
+
+
+def record_peers(features: dict[str, tf.io.FixedLenFeature], path: Path, batch: int, shuffle: int) -> dict[str, tf.data.Dataset]:
+    records = batched(tf.data.TFRecordDataset(str(path)), batch, shuffle)
+    return {"parse_example": records.map(lambda some: tf.io.parse_example(some, features), num_parallel_calls=tf.data.AUTOTUNE)}
+
+
+def write_jpegs(folder: Path, megabytes: float) -> Path:
+    """Photos of 375 by 500 pixels, with detail at several scales."""
+    tf.random.set_seed(0)
+    photos = []
+    for _ in range(16):
+        pixels = sum(tf.image.resize(tf.random.uniform((n, n, 3), -40, 40), (375, 500), "bicubic") for n in (4, 16, 64, 256))
+        photos.append(tf.io.encode_jpeg(tf.saturate_cast(pixels + 128, tf.uint8), quality=90).numpy())
+    for i in range(int(megabytes * 1e6 / len(photos[0])) + 2):
+        path = folder / "photos" / f"class{i % 2}" / f"{i}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(photos[i % len(photos)])
+    return folder / "photos"
+
+
+def jpeg_peers(path: Path, batch: int, shuffle: int) -> dict[str, tf.data.Dataset]:
+    images = tf.keras.utils.image_dataset_from_directory(path, batch_size=batch, image_size=(224, 224), shuffle=shuffle > 0, verbose=False)
+    return {"image_dataset_from_directory": images}
+
+
 @dataclass(frozen=True)
 class Case:
     write: Callable[[Path, float], Path]
@@ -86,7 +151,13 @@ class Case:
     judged: bool = True
 
 
-CASES = {"csv": Case(write_csv, csv_peers), "csv-inferred": Case(write_csv, csv_peers)}
+CASES = {
+    "csv": Case(write_csv, csv_peers),
+    "csv-inferred": Case(write_csv, csv_peers),
+    "tfrecord": Case(partial(write_records, table_row), partial(record_peers, TABLE)),
+    "tfrecord-lists": Case(partial(write_records, lists_row), partial(record_peers, LISTS)),
+    "jpeg": Case(write_jpegs, jpeg_peers, judged=False),
+}
 
 
 def run_argali(program: Path, case: str, path: Path, batch: int, shuffle: int) -> dict[str, float]:
