@@ -41,7 +41,7 @@ func spelled(columns []Column) string {
 		case prim.Int32:
 			values = fmt.Sprint(prim.Values[int32](a))
 		default:
-			values = fmt.Sprint(a.Bytes())
+			values = fmt.Sprintf("%d", a.Bytes())
 		}
 		parts = append(parts, fmt.Sprint(c.Name, map[bool]string{true: "*"}[c.Target], " ", c.Values.DType(), values))
 	}

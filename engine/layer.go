@@ -49,7 +49,7 @@ type Base struct {
 	adapted adapted
 }
 
-func (b *Base) base() *Base { return b }
+func (b *Base) base() *Base { return b } //nolint:unused // it makes the types of other packages layers
 
 // isNil reports whether a layer is nil or lacks its Base.
 func isNil(layer Layer) bool { return checkPresent(layer) != nil }

@@ -118,7 +118,7 @@ func TestCompileRefusals(t *testing.T) {
 		"{loss: mse, metrics: [[mae], [mae], [mae]]}": "metrics is a list of 3",
 		"loss: {Hubr: {delta: 2}}":                    `did you mean "Huber"`,
 		"loss: {Huber: {delte: 2}}":                   `did you mean "delta"`,
-		"{loss: mse, metrics: [accuraxy]}":             `did you mean "accuracy"`,
+		"{loss: mse, metrics: [accuraxy]}":            `did you mean "accuracy"`,
 		"{loss: mse, loss_weights: [1, .nan]}":        "NaN",
 		"loss: categorical_crossentropy":              `output "price": loss categorical_crossentropy: needs a unit for each of at least 2`,
 		"[mse]":                                       "must be a map",

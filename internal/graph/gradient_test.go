@@ -114,7 +114,7 @@ func gradientCases() []gradientCase {
 		{"FanOut", []shape{{3}}, false, func(in nodes) *graph.Node { return apply(prim.Mul, in[0], apply(prim.Mul, in[0], in[0])) }},
 		scanCase(false), scanCase(true),
 	}
-	for f := prim.Copy; f < prim.Select; f++ {
+	for f := range prim.Select {
 		c := primitive(f, []shape{{2, 1, 3}, {2, 3}}[:f.Arity()]...)
 		switch f {
 		case prim.Not, prim.And, prim.Or, prim.Equal, prim.Less, prim.LessEqual, prim.Mod:

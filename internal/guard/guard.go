@@ -22,7 +22,7 @@ func Run(f func() error) (err error) {
 	return f()
 }
 
-// Recover, when deferred, stores a panic in *err as a *PanicError.
+// Recover stores a panic in *err as a *PanicError. It must be deferred.
 func Recover(err *error) {
 	if r := recover(); r != nil {
 		*err = &PanicError{fmt.Sprint(r), site(func(frame runtime.Frame) bool {

@@ -115,7 +115,7 @@ func (l *lowering) once(key string, create func() *value) *value {
 func (l *lowering) constant(a *prim.Array) *value {
 	key := fmt.Sprintf("%p", a)
 	if a.Size() == 1 && a.DType() != prim.String {
-		key = fmt.Sprint(a.Type(), a.Bytes())
+		key = fmt.Sprintf("%v %x", a.Type(), a.Bytes())
 	}
 	return l.once(key, func() *value { return &value{typ: a.Type(), input: notInput, constant: true, memory: a} })
 }
