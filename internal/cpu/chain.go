@@ -41,6 +41,8 @@ type machine struct {
 	repeated  []repeatedInput
 	steps     []step
 	outputs   []output
+	// prefetches holds the piece of the next block that each step asks for.
+	prefetches []piece
 
 	// registers holds the slots that are a block of the worker's memory.
 	registers []int
@@ -53,6 +55,12 @@ type machine struct {
 type binding struct {
 	array *prim.Array
 	slot  int
+}
+
+// piece is part of a block of an array.
+type piece struct {
+	array       *prim.Array
+	start, stop int
 }
 
 type step struct {
@@ -117,6 +125,7 @@ func (m *machine) prepare() {
 }
 
 func (m *machine) runBlocks(worker, start, stop int) {
+	defer vector.FlushSubnormals().Restore()
 	views, local := m.views[worker], m.w.Local(worker)
 	for i := range m.repeated {
 		m.repeated[i].begin(m.w, local, min(m.block, stop-start))
@@ -129,7 +138,14 @@ func (m *machine) runBlocks(worker, start, stop int) {
 			}
 		}
 		m.enter(views, local, start, length)
+		ahead := m.prefetches
+		if start+2*m.block > stop {
+			ahead = nil
+		}
 		for i := range m.steps {
+			if i < len(ahead) {
+				vector.Prefetch(ahead[i].array.Floats()[start+length:][ahead[i].start:ahead[i].stop])
+			}
 			s := &m.steps[i]
 			s.run(views[s.dst], views[s.a], views[s.b], views[s.c])
 		}

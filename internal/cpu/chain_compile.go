@@ -15,6 +15,8 @@ const (
 	cacheFloats = 6144
 	// shortestBlock keeps the cost of a call small beside that of its loop.
 	shortestBlock = 256
+	// farFloats is the size of all inputs from which they are unlikely to be in a core's own caches.
+	farFloats = 1 << 17
 )
 
 // mulAdd is the instruction a*b + c, which only the compiler makes.
@@ -240,6 +242,7 @@ func (c *compiler) layOut(size int) {
 	live := len(c.inPlace) + len(c.repeated) + len(c.registers) + len(c.outputs)
 	c.work += len(c.converted) + len(c.repeated) + len(c.outputs)
 	c.block = min(max(shortestBlock, cacheFloats/live/64*64), wholeLines(size))
+	c.planPrefetches(size)
 	shared, local := 0, len(c.registers)*c.block
 	for i := range c.repeated {
 		in := &c.repeated[i]
@@ -266,5 +269,20 @@ func (c *compiler) layOut(size int) {
 			}
 		}
 		c.views[worker] = views
+	}
+}
+
+// planPrefetches spreads the fetching of the next block over the steps of this one. Otherwise the first
+// step to read an input would wait for memory, and memory would be idle during the rest.
+func (c *compiler) planPrefetches(size int) {
+	inputs := len(c.inPlace)
+	if size*inputs < farFloats || len(c.steps) < 2*inputs {
+		return
+	}
+	pieces := len(c.steps) / inputs
+	for _, in := range c.inPlace {
+		for i := range pieces {
+			c.prefetches = append(c.prefetches, piece{in.array, c.block * i / pieces, c.block * (i + 1) / pieces})
+		}
 	}
 }

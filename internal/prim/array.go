@@ -22,6 +22,7 @@ func NewArray(dtype DType, shape Shape) *Array {
 	} else {
 		// Words, so that every element type is aligned.
 		a.data = unsafe.Pointer(unsafe.SliceData(make([]uint64, (a.size*Width(dtype)+7)/8)))
+		adviseHugePages(a.Bytes())
 	}
 	return a
 }

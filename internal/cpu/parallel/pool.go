@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// spinFor bridges the gap between two kernels of a step, which is far shorter than a wake-up.
-	spinFor = 100 * time.Microsecond
+	// spinFor bridges the gaps within and between steps, after which a wake-up would cost more.
+	spinFor = 500 * time.Microsecond
 	// retireAfter ends idle goroutines, so that a Pool needs no Close.
 	retireAfter = 200 * time.Millisecond
 )
@@ -26,10 +26,34 @@ type Pool struct {
 	helpers []helper
 	busy    sync.Mutex
 	task    Task
-	// unclaimed counts down the tasks that nobody has taken, unfinished those that have not ended.
+	// shares holds each worker's tasks. unclaimed counts those that nobody has taken, and unfinished
+	// those that have not ended.
+	shares                []share
 	unclaimed, unfinished atomic.Int64
-	count                 int
 	failure               atomic.Pointer[string]
+}
+
+// share is a range of tasks, with its start in the low half of the word and its end in the high.
+// Its worker takes them from the front, so that from step to step it meets the same data in its cache.
+// Others who have run out take from the back.
+type share struct {
+	tasks atomic.Uint64
+	_     [CacheLine - 8]byte
+}
+
+func (s *share) take(own bool) (task int, ok bool) {
+	for {
+		word := s.tasks.Load()
+		start, end := uint32(word), uint32(word>>32)
+		switch {
+		case start == end:
+			return 0, false
+		case own && s.tasks.CompareAndSwap(word, word+1):
+			return int(start), true
+		case !own && s.tasks.CompareAndSwap(word, word-1<<32):
+			return int(end - 1), true
+		}
+	}
 }
 
 const (
@@ -49,7 +73,7 @@ func NewPool(threads int) *Pool {
 	if threads <= 0 {
 		threads = runtime.GOMAXPROCS(0)
 	}
-	p := &Pool{helpers: make([]helper, threads-1)}
+	p := &Pool{helpers: make([]helper, threads-1), shares: make([]share, threads)}
 	for i := range p.helpers {
 		p.helpers[i].wake = make(chan struct{}, 1)
 	}
@@ -69,10 +93,15 @@ func (p *Pool) Run(count int, task Task) {
 		return
 	}
 	defer p.busy.Unlock()
-	p.task, p.count = task, count
+	p.task = task
 	p.unfinished.Store(int64(count))
-	p.unclaimed.Store(int64(count))
-	for i := range min(count-1, len(p.helpers)) {
+	workers := min(count, len(p.shares))
+	for i := range workers {
+		edge := func(i int) uint64 { return uint64(count) * uint64(i) / uint64(workers) }
+		p.shares[i].tasks.Store(edge(i+1)<<32 | edge(i))
+	}
+	p.unclaimed.Add(int64(count))
+	for i := range workers - 1 {
 		p.rouse(i)
 	}
 	p.work(0)
@@ -101,13 +130,14 @@ func (p *Pool) rouse(i int) {
 
 // work takes tasks until none is left.
 func (p *Pool) work(worker int) {
-	for {
-		left := p.unclaimed.Load()
-		if left <= 0 {
-			return
-		}
-		if p.unclaimed.CompareAndSwap(left, left-1) {
-			p.do(worker, p.count-int(left))
+	for i := range p.shares {
+		for from := &p.shares[(worker+i)%len(p.shares)]; ; {
+			task, ok := from.take(i == 0)
+			if !ok {
+				break
+			}
+			p.unclaimed.Add(-1)
+			p.do(worker, task)
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package parallel
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/argali-ml/argali/internal/prim"
+)
 
 // Workspace is the threads and the scratch memory of one program. Its kernels run one after
 // another, so they share the memory: each reserves what it needs when it is made, asks for it on
@@ -39,7 +43,7 @@ const CacheLine = 64
 
 // Aligned returns n zeros that start on a cache line.
 func Aligned(n int) []float32 {
-	memory := make([]float32, n+CacheLine/4)
+	memory := prim.NewArray(prim.Float32, prim.Shape{n + CacheLine/4}).Floats()
 	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % CacheLine / 4)
 	return memory[skip : skip+n : skip+n]
 }

@@ -70,7 +70,7 @@ const (
 	// minTaskCycles is the least work that is worth claiming from the pool.
 	minTaskCycles = 8000
 	// straggle is the share of a task by which the last thread is expected to end late.
-	straggle = 0.06
+	straggle = 0.25
 	// tasksPerThread bounds how finely one product is divided.
 	tasksPerThread = 4
 )

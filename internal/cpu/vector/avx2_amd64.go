@@ -138,3 +138,8 @@ func poolSetAVX2(dst []float32, x []float32, y []float32, taps []int, count int,
 
 //go:noescape
 func poolAddAVX2(dst []float32, x []float32, y []float32, taps []int, count int, step int, channels int)
+
+func swapControl(word uint32) uint32
+
+//go:noescape
+func prefetch(src []float32)

@@ -5700,3 +5700,27 @@ skip15:
 skip1:
 	VZEROUPPER
 	RET
+
+// func swapControl(word uint32) uint32
+// Requires: AVX
+TEXT ·swapControl(SB), NOSPLIT, $8-12
+	MOVL     word+0(FP), AX
+	VSTMXCSR (SP)
+	MOVL     (SP), CX
+	MOVL     AX, (SP)
+	VLDMXCSR (SP)
+	MOVL     CX, ret+8(FP)
+	RET
+
+// func prefetch(src []float32)
+// Requires: MMX+
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ src_base+0(FP), AX
+	MOVQ src_len+8(FP), CX
+
+next:
+	PREFETCHT1 (AX)
+	ADDQ       $0x40, AX
+	SUBQ       $0x10, CX
+	JG         next
+	RET

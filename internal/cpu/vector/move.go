@@ -62,3 +62,6 @@ func TransposeOf[T any](dst, src []T, rows, columns, dstStride, srcStride int) {
 		}
 	}
 }
+
+// Prefetch starts to bring src into the cache, and does not wait for it.
+func Prefetch(src []float32) { active.prefetch(src) }

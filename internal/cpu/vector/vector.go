@@ -19,6 +19,8 @@ type routines struct {
 	poolMax     func(dst, x []float32, w *Windows)
 	poolSet     func(dst, x, y []float32, w *Windows)
 	poolAdd     func(dst, x, y []float32, w *Windows)
+	prefetch    func(src []float32)
+	swapControl func(word uint32) uint32 // nil in Go
 }
 
 var portable = routines{
@@ -39,6 +41,7 @@ var portable = routines{
 	poolMax:    poolMax,
 	poolSet:    poolSet,
 	poolAdd:    poolAdd,
+	prefetch:   func([]float32) {},
 }
 
 // active is the fastest implementation that the processor can run.

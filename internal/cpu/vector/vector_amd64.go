@@ -26,7 +26,7 @@ func accelerate(r routines) routines {
 	} {
 		r.maps[f] = routine
 	}
-	r.mulAdd = mulAddAVX2
+	r.mulAdd, r.swapControl, r.prefetch = mulAddAVX2, swapControl, prefetch
 	r.foldRows[prim.Add], r.foldColumns[prim.Add] = sumRowsAVX2, sumColumnsAVX2
 	r.foldRows[prim.Max], r.foldColumns[prim.Max] = maxRowsAVX2, maxColumnsAVX2
 	r.foldRows[prim.Min], r.foldColumns[prim.Min] = minRowsAVX2, minColumnsAVX2

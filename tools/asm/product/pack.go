@@ -48,6 +48,8 @@ func (g *generator) packRows() {
 			copyPanel := func(load func(v int, from operand.Mem)) {
 				row := g.copyOf(from)
 				for i := range rows {
+					// Short pieces of rows are too little for the processor's prefetcher to follow.
+					g.PREFETCHT0(at(row, panelBytes-floatBytes).Idx(stride, packedTogether))
 					for v := range masks {
 						load(v, at(row, v*vectorBytes))
 						g.VMOVUPS(vectors[v], at(to, i*panelBytes+v*vectorBytes))

@@ -16,6 +16,8 @@ func main() {
 	transpose()
 	uniform()
 	pooling()
+	control()
+	prefetch()
 	build.Generate()
 }
 

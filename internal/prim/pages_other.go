@@ -1,0 +1,5 @@
+//go:build !linux
+
+package prim
+
+func adviseHugePages([]byte) {}
