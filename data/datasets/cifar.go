@@ -17,7 +17,7 @@ func CIFAR10(ctx context.Context, options Options) (train, test data.Dataset[dat
 	return loadCIFAR(ctx, cifar10, options)
 }
 
-// The checksum is the one that MLDatasets.jl and TorchVision for Ruby state.
+// This SHA-256 is the one that other libraries agree on.
 var cifar10 = archive{folder: "cifar-10-batches-bin", source: source{name: "cifar-10", url: "https://www.cs.toronto.edu/~kriz/", files: []remoteFile{
 	{"cifar-10-binary.tar.gz", "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
 }}}

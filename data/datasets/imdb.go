@@ -20,7 +20,7 @@ func IMDB(ctx context.Context, options Options) (train, test data.Dataset[data.E
 	return loadIMDB(ctx, imdb, options)
 }
 
-// The checksum is the one that GoMLX and others state.
+// This SHA-256 is the one that other libraries agree on.
 var imdb = archive{folder: "aclImdb", source: source{name: "imdb", url: "https://ai.stanford.edu/~amaas/data/sentiment/", files: []remoteFile{
 	{"aclImdb_v1.tar.gz", "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"},
 }}}
