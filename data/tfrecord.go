@@ -264,31 +264,3 @@ func (s *featureTally) settle(c *textColumn, shape prim.Shape, isStated bool) er
 	}
 	return c.accepts(s.kind)
 }
-
-func (t *recordTable) read(ctx context.Context, pass Pass, yield func(int, packedRow) bool) error {
-	var p featurePacker
-	var features []tfrecord.Feature
-	var absent tfrecord.Feature
-	row := make([]*tfrecord.Feature, len(t.columns))
-	_, err := t.eachRecord(ctx, pass.Skip, func(id int, record []byte) (_ bool, err error) {
-		if features, err = tfrecord.Parse(features[:0], record); err != nil {
-			return false, err
-		}
-		for i := range row {
-			row[i] = &absent
-		}
-		for i := range features {
-			if column, wanted := t.columnOf[string(features[i].Name)]; wanted {
-				row[column] = &features[i]
-			}
-		}
-		p.begin(len(row))
-		for i, f := range row {
-			if err := p.set(i, &t.columns[i], f); err != nil {
-				return false, featureError(t.columns[i].Name, err)
-			}
-		}
-		return yield(id, p.keep()), nil
-	})
-	return err
-}

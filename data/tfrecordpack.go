@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/argali-ml/argali/internal/format/tfrecord"
 	"github.com/argali-ml/argali/internal/prim"
@@ -94,16 +95,38 @@ func (p *featurePacker) setList(column int, c *textColumn) error {
 		}
 		p.row = append(p.row, value...)
 	}
-	for _, integer := range v.Ints {
-		value, err := c.fromInteger(integer)
-		if err != nil {
-			return err
-		}
-		if c.DType == prim.Float32 {
-			value = scalar(math.Float32bits(float32(integer)))
-		}
-		p.row = binary.LittleEndian.AppendUint64(p.row, uint64(value))[:len(p.row)+prim.Width(c.DType)]
+	if err := p.appendIntegers(c, v.Ints); err != nil {
+		return err
 	}
 	p.setScalar(column, scalar(start)|scalar(len(p.row))<<32)
 	return c.list.check(count)
+}
+
+// appendIntegers adds a list to the row, at the width of the column's type.
+func (p *featurePacker) appendIntegers(c *textColumn, integers []int64) error {
+	if len(integers) == 0 {
+		return nil
+	}
+	width, asFloats := prim.Width(c.DType), c.DType == prim.Float32
+	row, least, most := slices.Grow(p.row, len(integers)*width+slotSize), integers[0], integers[0]
+	for _, integer := range integers {
+		least, most = min(least, integer), max(most, integer)
+		bits := uint64(integer)
+		if asFloats {
+			bits = uint64(math.Float32bits(float32(integer)))
+		}
+		binary.LittleEndian.PutUint64(row[len(row):][:slotSize], bits)
+		row = row[:len(row)+width]
+	}
+	p.row = row
+	_, tooLow := c.fromInteger(least)
+	if _, tooHigh := c.fromInteger(most); tooLow == nil && tooHigh == nil {
+		return nil
+	}
+	for _, integer := range integers {
+		if _, err := c.fromInteger(integer); err != nil {
+			return err
+		}
+	}
+	return nil
 }

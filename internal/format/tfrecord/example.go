@@ -144,18 +144,30 @@ func (v *Values) Decode(f *Feature) error {
 		case f.Kind == Floats && (wire == protowire.BytesType && len(value)%4 == 0 || wire == protowire.Fixed32Type):
 			v.Floats = append(v.Floats, value...)
 		case f.Kind == Ints && (wire == protowire.BytesType || wire == protowire.VarintType):
-			for len(value) > 0 {
-				n, size := protowire.ConsumeVarint(value)
-				if size < 0 {
-					return errMalformed
-				}
-				v.Ints, value = append(v.Ints, int64(n)), value[size:]
+			if v.Ints, err = appendVarints(v.Ints, value); err != nil {
+				return err
 			}
 		default:
 			return errMalformed
 		}
 	}
 	return nil
+}
+
+func appendVarints(ints []int64, packed []byte) ([]int64, error) {
+	for at := 0; at < len(packed); {
+		// Most ids and counts take one byte or two.
+		if low := packed[at]; low < 0x80 {
+			ints, at = append(ints, int64(low)), at+1
+		} else if at+1 < len(packed) && packed[at+1] < 0x80 {
+			ints, at = append(ints, int64(low&0x7f)|int64(packed[at+1])<<7), at+2
+		} else if n, size := protowire.ConsumeVarint(packed[at:]); size > 0 {
+			ints, at = append(ints, int64(n)), at+size
+		} else {
+			return nil, errMalformed
+		}
+	}
+	return ints, nil
 }
 
 // A Builder makes tf.train.Example messages. The zero value is ready.
