@@ -2,13 +2,13 @@ package vector
 
 import "runtime"
 
-// flushControl is x86's default control word, with subnormal operands and results taken for zero.
-const flushControl = 0x1f80 | 1<<15 | 1<<6
+// flushControl is x86's default control word, with subnormal results made zero.
+const flushControl = 0x1f80 | 1<<15
 
 // Mode is how a thread treated subnormal numbers before [FlushSubnormals].
 type Mode struct{ control uint32 }
 
-// FlushSubnormals has the calling goroutine take numbers below 1.2e-38 for zero until Restore, where
+// FlushSubnormals has the calling goroutine round results below 1.2e-38 to zero until Restore, where
 // the processor is slow on them. An optimizer's averages for a unit that has died end up there.
 func FlushSubnormals() Mode {
 	if active.swapControl == nil {
