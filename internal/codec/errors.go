@@ -171,7 +171,7 @@ func nearest(word string, known []string) (string, bool) {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(folded, other)
-		if distance == 2 && sameLetters(folded, other) && tooFar > 0 {
+		if distance == 2 && sameLetters(folded, other) && tooFar > 1 {
 			best, tooFar = candidate, 1 // two swapped letters are the likeliest slip
 		} else if distance < tooFar && distance < len(folded) {
 			best, tooFar = candidate, distance
