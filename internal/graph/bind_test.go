@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
+	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
 func TestOneTraceBindsToManyShapes(t *testing.T) {
@@ -21,7 +22,7 @@ func TestOneTraceBindsToManyShapes(t *testing.T) {
 	outputs := nodes{apply(prim.Size{Dims: prim.Shape{rows, steps}}), apply(prim.Iota{Length: steps})}
 	for _, c := range []struct{ rows, steps, kept int }{{3, 5, 3}, {1, 8, 4}, {0, 1, 1}} {
 		shape := prim.Shape{c.rows, c.steps, 2}
-		got := must(must(trace.Bind(nodes{x}, []prim.Shape{shape}, outputs)).Interpret([]*prim.Array{prim.NewArray(prim.Float32, shape)}))
+		got := kit.Must(kit.Must(trace.Bind(nodes{x}, []prim.Shape{shape}, outputs)).Interpret([]*prim.Array{prim.NewArray(prim.Float32, shape)}))
 		if int(got[0].Float64(0)) != c.rows*c.kept || got[1].Size() != c.kept {
 			t.Errorf("%v: size %v and a range of %d", shape, got[0].Float64(0), got[1].Size())
 		}
@@ -70,7 +71,7 @@ func TestLargeGraphsKeepEveryNode(t *testing.T) {
 	for range additions {
 		outputs = append(outputs, apply(prim.Add, outputs[len(outputs)-1], x))
 	}
-	g := must(trace.Bind(nodes{x}, []prim.Shape{nil}, outputs))
+	g := kit.Must(trace.Bind(nodes{x}, []prim.Shape{nil}, outputs))
 	var hashes []uint32
 	for _, n := range g.Nodes() {
 		hashes = append(hashes, n.Hashcode())

@@ -9,18 +9,12 @@ import (
 
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
+	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
 type nodes = []*graph.Node
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func apply(op prim.Op, in ...*graph.Node) *graph.Node { return must(graph.Apply(op, in...)) }
+func apply(op prim.Op, in ...*graph.Node) *graph.Node { return kit.Must(graph.Apply(op, in...)) }
 
 func constant[T prim.Element](shape prim.Shape, values ...T) *graph.Node {
 	return apply(prim.Constant{Value: prim.Wrap(values, shape)})
@@ -158,14 +152,14 @@ func checkGradient(t *testing.T, c gradientCase, order int) {
 	}
 	loss := weigh(rng, c.build(inputs))
 	if order == 2 {
-		first := must(graph.Gradients(loss, inputs))
+		first := kit.Must(graph.Gradients(loss, inputs))
 		loss = weigh(rng, first[0])
 		for _, gradient := range first[1:] {
 			loss = apply(prim.Add, loss, weigh(rng, gradient))
 		}
 	}
-	gradients := must(must(trace.Bind(inputs, c.shapes, must(graph.Gradients(loss, inputs)))).Interpret(values))
-	forward := must(trace.Bind(inputs, c.shapes, nodes{loss}))
+	gradients := kit.Must(kit.Must(trace.Bind(inputs, c.shapes, kit.Must(graph.Gradients(loss, inputs)))).Interpret(values))
+	forward := kit.Must(trace.Bind(inputs, c.shapes, nodes{loss}))
 	const h = 4e-3
 	for i, x := range values {
 		// A few elements of each operand, since each costs two runs of the interpreter.
@@ -174,7 +168,7 @@ func checkGradient(t *testing.T, c gradientCase, order int) {
 				moved := slices.Clone(values)
 				moved[i] = x.Clone()
 				moved[i].Floats()[at] += offset
-				return must(forward.Interpret(moved))[0].Float64(0)
+				return kit.Must(forward.Interpret(moved))[0].Float64(0)
 			}
 			want, got := (lossAt(h)-lossAt(-h))/(2*h), gradients[i].Float64(at)
 			if !(math.Abs(got-want) <= 1e-3+5e-3*math.Abs(want)) {
@@ -202,13 +196,13 @@ func TestGradientsAtTheEdges(t *testing.T) {
 		}},
 		"second loss": {[]float32{3}, []float32{27}, func(x *graph.Node) *graph.Node {
 			square := apply(prim.Mul, x, x)
-			return apply(prim.Mul, square, apply(prim.Div, must(graph.Gradients(square, nodes{x}))[0], number(2)))
+			return apply(prim.Mul, square, apply(prim.Div, kit.Must(graph.Gradients(square, nodes{x}))[0], number(2)))
 		}},
 	} {
 		trace, shape := graph.NewTrace(), prim.Shape{len(c.at)}
 		x := trace.Placeholder("x", prim.Type{Shape: shape})
-		g := must(trace.Bind(nodes{x}, []prim.Shape{shape}, must(graph.Gradients(c.build(x), nodes{x}))))
-		if got := must(g.Interpret([]*prim.Array{prim.Wrap(c.at, shape)}))[0].Floats(); !slices.Equal(got, c.want) {
+		g := kit.Must(trace.Bind(nodes{x}, []prim.Shape{shape}, kit.Must(graph.Gradients(c.build(x), nodes{x}))))
+		if got := kit.Must(g.Interpret([]*prim.Array{prim.Wrap(c.at, shape)}))[0].Floats(); !slices.Equal(got, c.want) {
 			t.Errorf("%s: gradient %v, want %v", name, got, c.want)
 		}
 	}

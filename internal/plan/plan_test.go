@@ -9,6 +9,7 @@ import (
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
+	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
 func TestADenseStepIsFewKernelsAndAllocatesNothing(t *testing.T) {
@@ -18,7 +19,7 @@ func TestADenseStepIsFewKernelsAndAllocatesNothing(t *testing.T) {
 	var updates nodes
 	var states []plan.State
 	weights := nodes{w1, b1, w2}
-	for i, gradient := range must(graph.Gradients(apply(prim.Tanh, y), weights)) {
+	for i, gradient := range kit.Must(graph.Gradients(apply(prim.Tanh, y), weights)) {
 		updates = append(updates, apply(prim.Sub, weights[i], apply(prim.Mul, gradient, number(0.1))))
 		states = append(states, plan.State{Input: 1 + i, Output: i, Array: b.values[1+i]})
 	}

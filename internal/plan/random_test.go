@@ -11,18 +11,12 @@ import (
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
+	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
 type nodes = []*graph.Node
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func apply(op prim.Op, in ...*graph.Node) *graph.Node { return must(graph.Apply(op, in...)) }
+func apply(op prim.Op, in ...*graph.Node) *graph.Node { return kit.Must(graph.Apply(op, in...)) }
 
 func number(v float32) *graph.Node { return apply(prim.Constant{Value: prim.Scalar(v)}) }
 
@@ -57,12 +51,12 @@ func (b *builder) bind(outputs ...*graph.Node) *graph.Graph {
 	for _, a := range b.values {
 		shapes = append(shapes, a.Shape())
 	}
-	return must(b.trace.Bind(b.inputs, shapes, outputs))
+	return kit.Must(b.trace.Bind(b.inputs, shapes, outputs))
 }
 
 // compile plans g and feeds it.
 func (b *builder) compile(g *graph.Graph, threads int, states ...plan.State) *plan.Program {
-	p := must(plan.Compile(g, states, parallel.NewPool(threads)))
+	p := kit.Must(plan.Compile(g, states, parallel.NewPool(threads)))
 	for i, a := range b.values {
 		p.Feed(i, a)
 	}
@@ -177,7 +171,7 @@ func TestProgramsAgreeWithTapeMachine(t *testing.T) {
 		outputs := nodes{loss, choose(b, b.made...)}
 		var states []plan.State
 		floats := slices.DeleteFunc(slices.Clone(b.inputs), func(n *graph.Node) bool { return n.Type.DType != prim.Float32 })
-		for i, gradient := range must(graph.Gradients(apply(prim.Mul, loss, loss), floats)) {
+		for i, gradient := range kit.Must(graph.Gradients(apply(prim.Mul, loss, loss), floats)) {
 			x := floats[i]
 			state := plan.State{Input: slices.Index(b.inputs, x), Output: len(outputs)}
 			state.Array = b.values[state.Input].Clone()
@@ -196,7 +190,7 @@ func TestProgramsAgreeWithTapeMachine(t *testing.T) {
 			for _, state := range states {
 				values[state.Input] = state.Array.Clone()
 			}
-			want := must(g.Interpret(values))
+			want := kit.Must(g.Interpret(values))
 			if err := p.RunAll(); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
