@@ -116,14 +116,16 @@ func (p *Pool) Run(count int, task Task) {
 	}
 }
 
+// rouse makes sure that helper i runs, once: a helper may wake itself between the two looks at its state.
 func (p *Pool) rouse(i int) {
 	h := &p.helpers[i]
 	if h.state.Load() == awake {
 		return
 	}
-	if h.state.Swap(awake) == asleep {
+	switch h.state.Swap(awake) {
+	case asleep:
 		h.wake <- struct{}{}
-	} else {
+	case retired:
 		go p.help(i)
 	}
 }
