@@ -45,6 +45,7 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	}
 	defer func(outer *job) { listeners.event.job = outer }(listeners.event.job)
 	listeners.event.job = j
+	j.watchedBy(listeners.callbacks)
 	if err := listeners.tell(TestBegin, 0, nil); err != nil {
 		return nil, err
 	}

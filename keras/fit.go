@@ -105,6 +105,7 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 		return nil, err
 	}
 	listeners.event.job = j
+	j.watchedBy(o.Callbacks)
 	j.classWeight, o.Epochs, o.ValidationFreq = o.ClassWeight, cmp.Or(o.Epochs, 1), cmp.Or(o.ValidationFreq, 1)
 	history := &History{Metrics: map[string][]float64{}}
 	return &fitting{FitOptions: o, model: m, batches: batches, job: j, listeners: listeners, history: history, epoch: o.InitialEpoch}, nil

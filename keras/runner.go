@@ -9,7 +9,6 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/objective"
 	"github.com/argali-ml/argali/internal/optimize"
@@ -32,9 +31,9 @@ const maxTraces = 12
 type runner struct {
 	traces   []*trace
 	compiled *compiled
-	frozen   []bool // of each layer
-	revision uint64 // of what the layers have adapted to
-	pools    map[int]*parallel.Pool
+	frozen   []bool               // of each layer
+	revision uint64               // of what the layers have adapted to
+	cpus     map[int]function.CPU // by their threads
 	// optimizers holds the state of those that a custom step uses beside the compiled one.
 	optimizers map[Optimizer]*optimize.State
 	// inferences gives each batch outside training random numbers of its own.
@@ -71,7 +70,7 @@ type job struct {
 	model       *Model
 	mode        mode
 	classWeight map[int]float64
-	threads     int
+	device      function.Device
 	trace       *trace // of the last batch
 	objective   *objective.Objective
 	sums        objective.Snapshot // while another job is measuring
@@ -86,7 +85,9 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
 	if err := strategy.Err(); err != nil {
 		return nil, err
 	}
-	j := &job{model: m, mode: mode, threads: strategy.Threads()}
+	m.mutex.Lock()
+	j := &job{model: m, mode: mode, device: m.runner.cpu(strategy.Threads())}
+	m.mutex.Unlock()
 	return j, j.refresh()
 }
 
@@ -127,7 +128,7 @@ func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) erro
 		m.runner.inferences++
 		step.Number = -m.runner.inferences
 	}
-	outputs, err := j.trace.function.Run(m.runner.pool(j.threads), step, j.trace.feeds)
+	outputs, err := j.trace.function.Run(j.device, step, j.trace.feeds)
 	switch {
 	case err != nil:
 		return err
@@ -146,7 +147,7 @@ func (j *job) rehearse(batch data.Batch) error {
 	if err := j.prepare(batch); err != nil {
 		return err
 	}
-	return j.trace.function.Prepare(j.model.runner.pool(j.threads), j.trace.feeds)
+	return j.trace.function.Prepare(j.device, j.trace.feeds)
 }
 
 // prepare finds or makes the trace for a batch, and lines up its feeds.
@@ -226,12 +227,21 @@ func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batc
 	return t, nil
 }
 
-func (r *runner) pool(threads int) *parallel.Pool {
-	if r.pools[threads] == nil {
-		if r.pools == nil {
-			r.pools = map[int]*parallel.Pool{}
+func (r *runner) cpu(threads int) function.CPU {
+	if _, ok := r.cpus[threads]; !ok {
+		if r.cpus == nil {
+			r.cpus = map[int]function.CPU{}
 		}
-		r.pools[threads] = parallel.NewPool(threads)
+		r.cpus[threads] = function.NewCPU(threads)
 	}
-	return r.pools[threads]
+	return r.cpus[threads]
+}
+
+// watchedBy puts the callbacks that watch what runs between the job and its device.
+func (j *job) watchedBy(callbacks []Callback) {
+	for _, callback := range callbacks {
+		if wrapper, ok := callback.(function.Wrapper); ok {
+			j.device = wrapper.WrapDevice(j.device)
+		}
+	}
 }

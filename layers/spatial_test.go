@@ -11,7 +11,6 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/wiring"
@@ -49,7 +48,7 @@ func traceSpatial(layer engine.Layer, shape ...int) (trial spatialTrial, err err
 
 func (s spatialTrial) run(t *testing.T, x *prim.Array) *prim.Array {
 	t.Helper()
-	out, err := s.function.Run(parallel.NewPool(1), function.Step{}, []*prim.Array{x})
+	out, err := s.function.Run(function.NewCPU(1), function.Step{}, []*prim.Array{x})
 	if err != nil {
 		t.Fatal(err)
 	}

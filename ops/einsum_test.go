@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
@@ -85,7 +84,7 @@ func checkEinsum(t *testing.T, equation, spelledOut string, operands []*prim.Arr
 	if err != nil {
 		t.Fatalf("%s on %v: %v", equation, inputs, err)
 	}
-	got, err := f.Run(parallel.NewPool(1), function.Step{}, operands)
+	got, err := f.Run(function.NewCPU(1), function.Step{}, operands)
 	if err != nil {
 		t.Fatalf("%s on %v: %v", equation, inputs, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
@@ -94,7 +93,7 @@ func TestOpsMatchKeras(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		outputs, err := f.Run(parallel.NewPool(1), function.Step{}, recordedOperands)
+		outputs, err := f.Run(function.NewCPU(1), function.Step{}, recordedOperands)
 		if err != nil || len(outputs) != len(recorded) {
 			t.Fatalf("%d results for %d recorded: %v", len(outputs), len(recorded), err)
 		}

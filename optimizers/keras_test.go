@@ -24,7 +24,7 @@ import (
 
 var (
 	internals = engine.Internals(wiring.Key{})
-	pool      = parallel.NewPool(1)
+	device    = function.NewCPU(1)
 )
 
 // The files in testdata come from tools/fixtures/optimizers.py.
@@ -80,7 +80,7 @@ func (t trainer) step(gradients [][]float32) {
 	for i, g := range gradients {
 		arrays = append(arrays, prim.Wrap(g, t.weights[i].Shape()))
 	}
-	kit.Must(t.Run(pool, function.Step{}, arrays))
+	kit.Must(t.Run(device, function.Step{}, arrays))
 }
 
 // compare allows a few roundings at the scale of the array, and one at that of a step, 0.1, since
@@ -186,7 +186,7 @@ func TestUpdateIsOnePassInPlace(t *testing.T) {
 		}
 		g, states, err := newTrainer(o, start).Bind(shapes)
 		kit.Must(0, err)
-		return kit.Must(plan.Compile(g, states, pool)).Kernels()
+		return kit.Must(plan.Compile(g, states, parallel.NewPool(1))).Kernels()
 	}
 	for _, text := range []string{
 		"adam", "adamw", "sgd", "rmsprop", "adadelta", "adagrad", "adamax", "nadam", "ftrl", "lion", "schedulefreeadamw",

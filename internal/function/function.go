@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/plan"
@@ -48,12 +47,12 @@ type Function struct {
 	key             *prim.Array
 	segments        []segment
 
-	pool     *parallel.Pool
+	device   Device
 	programs []*program // most recently used first
 }
 
 type program struct {
-	*plan.Program
+	Program
 	shapes  []prim.Shape
 	outputs []*prim.Array
 }
@@ -106,6 +105,10 @@ func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
 // Bind returns the gorgonia graph for Feeds of the given shapes, and the arrays that its further
 // inputs stand for: the variables and the random key.
 func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error) {
+	return f.bind(shapes, nil)
+}
+
+func (f *Function) bind(shapes []prim.Shape, fuses func(prim.Fused) bool) (*graph.Graph, []plan.State, error) {
 	var states []plan.State
 	next := f.outputs
 	for i, a := range f.accesses {
@@ -127,7 +130,7 @@ func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error)
 	for _, state := range states {
 		shapes = append(shapes, state.Array.Shape())
 	}
-	g, err := f.trace.Bind(f.placeholders, shapes, f.results)
+	g, err := f.trace.BindFused(f.placeholders, shapes, f.results, fuses)
 	return g, states, err
 }
 
@@ -145,12 +148,12 @@ type Step struct{ Seed, Number int64 }
 
 // Run computes the outputs and stores the assignments. The outputs last until the next run. Once
 // the shapes have been seen, it allocates nothing.
-func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ []*prim.Array, err error) {
+func (f *Function) Run(device Device, step Step, inputs []*prim.Array) (_ []*prim.Array, err error) {
 	defer guard.Recover(&err)
-	if inputs, err = f.Feeds(pool, step, inputs); err != nil {
+	if inputs, err = f.Feeds(device, step, inputs); err != nil {
 		return nil, err
 	}
-	p, err := f.program(pool, inputs)
+	p, err := f.program(device, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -172,17 +175,17 @@ func (f *Function) Run(pool *parallel.Pool, step Step, inputs []*prim.Array) (_ 
 }
 
 // Prepare plans the program for inputs of these shapes, and changes no variable.
-func (f *Function) Prepare(pool *parallel.Pool, inputs []*prim.Array) (err error) {
+func (f *Function) Prepare(device Device, inputs []*prim.Array) (err error) {
 	defer guard.Recover(&err)
-	if inputs, err = f.Feeds(pool, Step{}, inputs); err == nil {
-		_, err = f.program(pool, inputs)
+	if inputs, err = f.Feeds(device, Step{}, inputs); err == nil {
+		_, err = f.program(device, inputs)
 	}
 	return err
 }
 
-func (f *Function) program(pool *parallel.Pool, inputs []*prim.Array) (*program, error) {
-	if pool != f.pool {
-		f.pool, f.programs = pool, nil
+func (f *Function) program(device Device, inputs []*prim.Array) (*program, error) {
+	if device != f.device {
+		f.device, f.programs = device, nil
 	}
 	for i, p := range f.programs {
 		if slices.EqualFunc(p.shapes, inputs, func(s prim.Shape, a *prim.Array) bool { return slices.Equal(s, a.Shape()) }) {
@@ -198,11 +201,11 @@ func (f *Function) program(pool *parallel.Pool, inputs []*prim.Array) (*program,
 	for _, in := range inputs {
 		p.shapes = append(p.shapes, slices.Clone(in.Shape()))
 	}
-	g, states, err := f.Bind(p.shapes)
+	g, states, err := f.bind(p.shapes, device.Fuses)
 	if err != nil {
 		return nil, err
 	}
-	if p.Program, err = plan.Compile(g, states, pool); err != nil {
+	if p.Program, err = device.Compile(g, states); err != nil {
 		return nil, err
 	}
 	for i := range f.outputs {
@@ -233,5 +236,5 @@ func Once(training bool, step Step, arrays []*prim.Array, body Body) ([]*prim.Ar
 	if err != nil {
 		return nil, err
 	}
-	return f.Run(parallel.NewPool(1), step, arrays)
+	return f.Run(NewCPU(1), step, arrays)
 }

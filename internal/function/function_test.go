@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
@@ -40,9 +39,9 @@ func TestShapesThatDependOnData(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := parallel.NewPool(1)
+	device := NewCPU(1)
 	for _, want := range [][]float32{{1.5, 6.5}, {5}, {2.5}} {
-		got, err := f.Run(pool, Step{}, []*prim.Array{prim.Wrap([]float32{1, 2, 3, 8, 13}, prim.Shape{5})})
+		got, err := f.Run(device, Step{}, []*prim.Array{prim.Wrap([]float32{1, 2, 3, 8, 13}, prim.Shape{5})})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -59,10 +58,10 @@ func TestTheCacheOfProgramsIsBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := parallel.NewPool(1)
+	device := NewCPU(1)
 	for i := range 6 * maxPrograms {
 		size := i % (2 * maxPrograms)
-		got, err := f.Run(pool, Step{}, []*prim.Array{prim.NewArray(prim.Float32, prim.Shape{size})})
+		got, err := f.Run(device, Step{}, []*prim.Array{prim.NewArray(prim.Float32, prim.Shape{size})})
 		if err != nil || int(got[0].Float64(0)) != size || len(f.programs) > maxPrograms {
 			t.Fatalf("size %d: %v, with %d programs", size, err, len(f.programs))
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -40,9 +39,9 @@ func (f *Function) cutSegments() {
 }
 
 // Feeds returns the inputs followed by the results of the dynamic ops, if there are any.
-func (f *Function) Feeds(pool *parallel.Pool, step Step, inputs []*prim.Array) ([]*prim.Array, error) {
+func (f *Function) Feeds(device Device, step Step, inputs []*prim.Array) ([]*prim.Array, error) {
 	for _, s := range f.segments {
-		operands, err := s.Run(pool, step, inputs)
+		operands, err := s.Run(device, step, inputs)
 		if err != nil {
 			return nil, err
 		}

@@ -12,9 +12,14 @@ import (
 
 // Bind builds the gorgonia graph that computes outputs from inputs, placeholders of t that take the
 // given concrete shapes.
-func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (g *Graph, err error) {
+func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (*Graph, error) {
+	return t.BindFused(inputs, shapes, outputs, nil)
+}
+
+// BindFused is Bind with those fused primitives that fuses accepts in place of their plain ones.
+func (t *Trace) BindFused(inputs []*Node, shapes []prim.Shape, outputs []*Node, fuses func(prim.Fused) bool) (g *Graph, err error) {
 	defer catch(&err)
-	b := &binder{origins: t.origins, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
+	b := &binder{fuses: fuses, origins: t.origins, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
 	for i, in := range inputs {
 		b.input(in, shapes[i])
 	}
@@ -25,6 +30,7 @@ func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (g *G
 type binder struct {
 	origins map[int]*Node // of the symbols that start in this graph
 	graph   *Graph
+	fuses   func(prim.Fused) bool // nil for none
 	symbols map[int]int
 	bound   map[*Node]G.Nodes // one node, or all results of a derivative
 	outer   *binder           // for a loop's body

@@ -7,14 +7,13 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/objective"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
-var pool = parallel.NewPool(1)
+var device = function.NewCPU(1)
 
 // batch is data for one output. Whatever is nil is not given.
 type batch struct {
@@ -95,7 +94,7 @@ func step(o *objective.Objective, b batch) ([]float32, error) {
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := f.Run(pool, function.Step{}, arrays)
+	outputs, err := f.Run(device, function.Step{}, arrays)
 	if err != nil {
 		return nil, err
 	}

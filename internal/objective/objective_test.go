@@ -189,7 +189,7 @@ func TestTotalsOutgrowFloat32(t *testing.T) {
 	})
 	must(t, err)
 	track := func(value, rows float32) float64 {
-		_, err := f.Run(pool, function.Step{}, []*prim.Array{prim.Scalar(value), prim.Scalar(rows)})
+		_, err := f.Run(device, function.Step{}, []*prim.Array{prim.Scalar(value), prim.Scalar(rows)})
 		must(t, err)
 		results, err := o.Results()
 		must(t, err)

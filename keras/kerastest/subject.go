@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/wiring"
@@ -34,9 +33,9 @@ var modes = []struct {
 // subject is a model of the layer alone.
 type subject struct {
 	Case
-	model *keras.Model
-	rand  *rand.Rand
-	pool  *parallel.Pool
+	model  *keras.Model
+	rand   *rand.Rand
+	device function.CPU
 }
 
 func newSubject(c Case, options []keras.InputOptions) (*subject, error) {
@@ -54,7 +53,7 @@ func newSubject(c Case, options []keras.InputOptions) (*subject, error) {
 	}
 	model.Name = "subject" // random numbers depend on it, and loading would give it one
 	model.SetSeed(1)
-	return &subject{Case: c, model: model, rand: rand.New(rand.NewPCG(1, 2)), pool: parallel.NewPool(1)}, nil
+	return &subject{Case: c, model: model, rand: rand.New(rand.NewPCG(1, 2)), device: function.NewCPU(1)}, nil
 }
 
 // scatterWeights moves the trainable weights off their zeros and ones, which hide mistakes.
@@ -163,7 +162,7 @@ func (s *subject) trace(training, masked bool, body func(c *keras.Call, inputs k
 		if err != nil {
 			return nil, err
 		}
-		outputs, err := f.Run(s.pool, function.Step{Seed: 1}, batch)
+		outputs, err := f.Run(s.device, function.Step{Seed: 1}, batch)
 		return cloned(outputs), errors.Join(err, s.setWeights(before))
 	}, err
 }
