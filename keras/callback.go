@@ -16,6 +16,37 @@ type Callback interface {
 	On(e *Event) error
 }
 
+// Resumable is a Callback with a memory, which checkpoints keep so that a resumed Fit goes on as if it
+// had never stopped.
+type Resumable interface {
+	Callback
+	// SaveState returns the memory, in any encoding. It is called between events, for each checkpoint. A
+	// callback that writes a file flushes it here.
+	SaveState() ([]byte, error)
+	// RestoreState takes the memory back, right after the TrainBegin of a resumed Fit.
+	RestoreState(state []byte) error
+}
+
+// Checker is a Callback that can tell beforehand whether it suits a Fit. [Model.Check] asks it too.
+type Checker interface {
+	Callback
+	// Check is called before TrainBegin, and changes no file.
+	Check(o *Outline) error
+}
+
+// Outline says what a Fit is going to do.
+type Outline struct {
+	Model *Model
+	// Options are those of Fit, with their defaults filled in.
+	Options FitOptions
+	// Logs names what is logged at the end of an epoch. A Checker appends what it is going to add.
+	Logs []string
+	// MoreLogs is set once an earlier callback, being no Checker, may add logs that are not named.
+	MoreLogs bool
+
+	_ struct{}
+}
+
 // EventKind says what has happened. More kinds may be added, so a callback passes over those that it
 // does not know.
 type EventKind uint8
@@ -31,6 +62,9 @@ const (
 	TestBegin
 	TestBatchEnd
 	TestEnd
+	// TrainAbort takes the place of TrainEnd when Fit is interrupted or fails. It is the time to close
+	// files, and may come to a callback that has not had TrainBegin, or has had TrainEnd.
+	TrainAbort
 )
 
 // Event is a moment in a run.
@@ -39,6 +73,11 @@ type Event struct {
 	Model *Model
 	// Epoch counts from 0, and Batch from 0 within the epoch or the evaluation.
 	Epoch, Batch int
+	// Output is [FitOptions].Output.
+	Output string
+	// Resumed is set throughout a Fit that carries on from a checkpoint. One that does so in the middle
+	// of an epoch does not tell of that epoch's beginning again.
+	Resumed bool
 
 	job  *job
 	logs Logs // set where they are final
@@ -53,6 +92,13 @@ func (e *Event) Logs() (Logs, error) {
 	}
 	entries, err := e.job.results("")
 	return entries.logs(), err
+}
+
+// Step returns the number of training steps that the model has taken, over all calls of Fit.
+func (e *Event) Step() int64 {
+	e.Model.mutex.Lock()
+	defer e.Model.mutex.Unlock()
+	return e.Model.steps
 }
 
 // StopTraining ends Fit, with no error, once the current batch and its epoch's end are done.

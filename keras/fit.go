@@ -27,6 +27,9 @@ type FitOptions struct {
 	ClassWeight map[int]float64
 	Callbacks   []Callback
 	Strategy    distribute.Strategy
+	// Output is the folder in which callbacks put the files that are given no path, and which
+	// "{output}" stands for in their paths. The default is the working directory.
+	Output string
 	// Progress gets a line for each epoch, and a progress bar if it is a terminal. The default is
 	// standard error; [io.Discard] keeps Fit silent.
 	Progress io.Writer
@@ -104,7 +107,7 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 	if err != nil {
 		return nil, err
 	}
-	listeners.event.job = j
+	listeners.event.job, listeners.event.Output = j, o.Output
 	j.watchedBy(o.Callbacks)
 	j.classWeight, o.Epochs, o.ValidationFreq = o.ClassWeight, cmp.Or(o.Epochs, 1), cmp.Or(o.ValidationFreq, 1)
 	history := &History{Metrics: map[string][]float64{}}

@@ -12,6 +12,7 @@ import (
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/keras"
+	_ "github.com/argali-ml/argali/keras/callbacks" // run files find them in the registry
 )
 
 // fitSection has the arguments of Keras's fit.

@@ -32,7 +32,7 @@ func (d *document) outputFolder() string {
 		folder = expandHome(given)
 	}
 	for _, name := range []string{modelFile, historyFile} {
-		if !d.reportAt(d.pos("output"), "output: ", results.CheckWritable(filepath.Join(folder, name))) {
+		if !d.reportAt(d.pos("output"), "output: ", atomicfile.CheckWritable(filepath.Join(folder, name))) {
 			break
 		}
 	}

@@ -130,7 +130,7 @@ func prepare(ctx context.Context, path string, options Options) (*job, error) {
 	}
 	model, compiled := d.compiledModel()
 	j := &job{model: model, output: d.outputFolder(), fit: d.fit.options(options.progress())}
-	j.fit.Strategy = d.strategy()
+	j.fit.Strategy, j.fit.Output = d.strategy(), j.output
 	j.fit.Callbacks = slices.Concat(j.fit.Callbacks, options.Callbacks)
 
 	s := d.supply()

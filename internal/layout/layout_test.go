@@ -18,7 +18,7 @@ var floors = [][]string{
 	{"cmd", "examples", "configs"},
 	{"run/cli"},
 	{"run"},
-	{"keras/applications", "keras/kerastest"},
+	{"keras/applications", "keras/callbacks", "keras/kerastest"},
 	{"keras"},
 	{"distribute", "internal/testkit", "internal/opnode"},
 	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective", "internal/optimize"},

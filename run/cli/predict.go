@@ -64,7 +64,7 @@ func checkDestination(out string, inputs []string) error {
 			}
 		}
 	}
-	return results.CheckWritable(out)
+	return atomicfile.CheckWritable(out)
 }
 
 func writePredictions(path string, columns []data.Column) error {

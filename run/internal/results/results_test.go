@@ -3,8 +3,6 @@ package results
 import (
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,18 +53,5 @@ func TestCSVHasAColumnForEachValueOfARow(t *testing.T) {
 
 	if WriteCSV(&out, []data.Column{column(t, "a", []uint8{1}), column(t, "b", []int64{1, 2})}) == nil {
 		t.Error("columns of unequal length were written")
-	}
-}
-
-func TestCheckWritableLeavesNothingBehind(t *testing.T) {
-	dir := t.TempDir()
-	if err := CheckWritable(filepath.Join(dir, "a", "b", "file")); err != nil {
-		t.Error(err)
-	}
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
-		t.Errorf("left %v", left)
-	}
-	if CheckWritable(dir) == nil {
-		t.Error("a folder counts as a writable file")
 	}
 }
