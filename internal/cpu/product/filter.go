@@ -9,6 +9,9 @@ func newConvFilter(j job, op prim.Conv) func() {
 	if c.pointwise() {
 		return newMatrices(j, prim.MatMul{TransposeA: true}, sides{c.channels, c.filters, c.batch * c.y.Size()})
 	}
+	if w := c.winograd(false); w != nil && w.paysForFilter() {
+		return w.filterKernel(j)
+	}
 	f := c.forwardGather()
 	if !c.depthwise() && c.channels%aliasingStride == 0 {
 		f.format.pitch += panelWidth

@@ -36,6 +36,8 @@ type layout struct {
 	// If runs is not nil, the rows come in runs of runLength, which start at these offsets.
 	runs      []int
 	runLength int
+	// packedDepth is not 0 if B is packed already, into panels of so many rows.
+	packedDepth int
 }
 
 // pack copies a block of b into panels that lie one after another.
@@ -80,6 +82,7 @@ func (g *gemm) plan(size sides) {
 		limit = stridedDepthBlock
 	}
 	switch {
+	case g.b.packedDepth > 0:
 	case g.b.columnStride != 1 || g.b.runs != nil:
 		g.packB = true
 	case g.lanes:
@@ -128,10 +131,13 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 			if final {
 				k.bias = from(o.bias, j)
 			}
-			if g.packB {
+			switch {
+			case g.b.packedDepth > 0:
+				k.b, k.bStride, k.bPanel = o.b[j*g.b.packedDepth+p*panelWidth:], panelWidth, g.b.packedDepth*panelWidth
+			case g.packB:
 				g.b.pack(scratch, o.b, steps, span{j, j + k.columns})
 				k.b, k.bStride, k.bPanel = scratch, panelWidth, (steps.stop-p)*panelWidth
-			} else {
+			default:
 				k.b, k.bStride, k.bPanel = o.b[p*g.b.rowStride+j:], g.b.rowStride, panelWidth
 			}
 			for i := rows.start; i < rows.stop; i += rowBlock {

@@ -28,12 +28,18 @@ func newMatrices(j job, op prim.MatMul, size sides) func() {
 	if few := planDots(op, size, entries, j.Threads()); few != nil && few.cycles < d.cycles {
 		return few.kernel(j)
 	}
+	return d.matrices(j, op, size, false)
+}
+
+// matrices returns the kernel that divides products in this way. packed says that B is in panels.
+func (d division) matrices(j job, op prim.MatMul, size sides, packed bool) func() {
+	entries := j.out.Size() / (size.rows * size.columns)
 	tasks := grid{
 		rows:    cut{size.rows, tileHeight, d.parts.rows},
 		columns: cut{size.columns, panelWidth, d.parts.columns},
 		depth:   cut{size.depth, panelWidth, d.parts.depth},
 	}
-	g := matrixGemm(op, size, d.size)
+	g := matrixGemm(op, size, d.size, packed)
 	j.Reserve(0, g.scratch())
 	return thenSum(j, d.parts.depth, spread(j.Workspace, entries*tasks.tasks(), d.taskCycles, func(worker, task int) {
 		entry := task / tasks.tasks()
@@ -52,14 +58,16 @@ func matrixWorkload(size sides, entries int) workload {
 }
 
 // matrixGemm plans the product of two dense matrices, of which a task computes the given part.
-func matrixGemm(op prim.MatMul, size, part sides) *gemm {
+func matrixGemm(op prim.MatMul, size, part sides, packed bool) *gemm {
 	height := min(part.rows, rowBlock)
 	g := &gemm{
 		cRows:    strided(height, size.columns),
 		b:        layout{rowStride: size.columns, columnStride: 1},
 		stridedA: op.TransposeA && size.rows > tileHeight,
 	}
-	if op.TransposeB {
+	if packed {
+		g.b = layout{packedDepth: size.depth}
+	} else if op.TransposeB {
 		g.b = layout{rowStride: 1, columnStride: size.depth}
 	}
 	g.plan(part)

@@ -28,6 +28,12 @@ type Epilogue struct {
 // New returns a kernel that computes op(a, b) into out. The op is a MatMul, a Conv, a ConvTranspose
 // or a ConvFilter, and its Infer has accepted the arrays' shapes.
 func New(w *parallel.Workspace, op prim.Op, a, b, out *prim.Array, e Epilogue) (func(), error) {
+	return newProduct(job{Workspace: w, a: a, b: b, out: out, Epilogue: e}, op, nil)
+}
+
+// newProduct checks a job, and hands it to prepared or else to the op's own builder.
+func newProduct(j job, op prim.Op, prepared func(job) func()) (func(), error) {
+	a, b, out, e := j.a, j.b, j.out, j.Epilogue
 	var (
 		build            func(job) func()
 		activates, gates bool
@@ -55,10 +61,10 @@ func New(w *parallel.Workspace, op prim.Op, a, b, out *prim.Array, e Epilogue) (
 		return nil, fmt.Errorf("the gate of %s needs %d floats, but is %v", op.Name(), out.Size(), e.Gate.Type())
 	case out.Size() == 0:
 		return func() {}, nil
-	}
-	j := job{w, a, b, out, e}
-	if a.Size() == 0 || b.Size() == 0 {
+	case a.Size() == 0 || b.Size() == 0:
 		return newSum(j, 0), nil
+	case prepared != nil:
+		return prepared(j), nil
 	}
 	return build(j), nil
 }
@@ -94,6 +100,9 @@ type operands struct {
 	// accumulate adds to what c holds, before relu and gate apply.
 	accumulate, relu bool
 }
+
+// plain reports whether sums are stored as they are.
+func (o *operands) plain() bool { return o.bias == nil && o.gate == nil && !o.relu }
 
 // skip moves the starts of the matrices on by so many floats.
 func (o *operands) skip(a, b, c int) {

@@ -61,6 +61,8 @@ type example struct {
 	terms     func(term func(a, b, out int))
 	// build replaces New if it is not nil.
 	build func(job) func()
+	// transformed allows for the rounding of Winograd's method, which is that of a whole tile.
+	transformed bool
 }
 
 func (e example) String() string {
@@ -75,6 +77,9 @@ func (e example) expect(a, b, bias, gate []float32, relu bool) (want, slack []fl
 		slack[at] += 1e-6 * math.Abs(term)
 	}
 	e.terms(func(i, j, at int) { add(at, float64(a[i])*float64(b[j])) })
+	if e.transformed {
+		slack = slices.Repeat([]float64{4 * slices.Max(slack)}, len(slack))
+	}
 	for at := range want {
 		if bias != nil {
 			add(at, float64(bias[at%len(bias)]))
@@ -136,11 +141,28 @@ func (e example) kernel(tb testing.TB, j job) func() {
 	if e.build != nil {
 		return e.build(j)
 	}
+	if p := Prepare(e.op, e.a, e.b, e.out, false); p != nil {
+		return twoKernels(p)(j)
+	}
 	run, err := New(j.Workspace, e.op, j.a, j.b, j.out, j.Epilogue)
 	if err != nil {
 		tb.Fatalf("%v: %v", e, err)
 	}
 	return run
+}
+
+// twoKernels rearranges the second operand before each product.
+func twoKernels(p *Prepared) func(job) func() {
+	return func(j job) func() {
+		arranged := prim.Wrap(parallel.Aligned(p.Floats), prim.Shape{p.Floats})
+		arrange := p.Arrange(j.Workspace, j.b, arranged)
+		j.b = arranged
+		multiply := p.build(j)
+		return func() {
+			arrange()
+			multiply()
+		}
+	}
 }
 
 // runPoisoned runs a kernel on fresh memory, with NaNs in its result and its scratch.
@@ -184,6 +206,7 @@ func TestKernelsDoNotAllocate(t *testing.T) {
 			matMul(prim.MatMul{}, nil, sides{500, 1, 600}),
 		},
 		layer{4, 12, 16, 24, 3, 1, 1, true}.passes(),
+		layer{8, 16, 32, 32, 3, 1, 1, true}.passes(),
 		layer{4, 12, 3, 24, 3, 2, 1, false}.passes(),
 		layer{4, 12, 16, 32, 3, 2, 16, true}.passes(),
 	)

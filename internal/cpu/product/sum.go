@@ -5,6 +5,9 @@ import "slices"
 // ones is a B with which a depthwise block adds up its A.
 var ones = slices.Repeat([]float32{1}, panelWidth)
 
+// onlyTerm has sumRows copy, and apply the epilogue.
+var onlyTerm = []int{0}
+
 // sumRows stores the sum over p of o.a[aRows[i]+terms[p]+j] into o.c[cRows[i]+j], for j < columns.
 func sumRows(o *operands, aRows, terms, cRows []int, columns int) {
 	k := block{b: ones, aColumns: terms, relu: o.relu, lanes: true}

@@ -62,7 +62,7 @@ func (s *scatter) kernel(j job) func() {
 		lines = outerSum(lines, scaled(multiples(count, 1), -s.origin[axis], strides[axis]))
 	}
 	lineSize, linesPerImage := last(s.x)*s.channels, len(lines)/s.images
-	targets, once := multiples(len(lines), lineSize), []int{0}
+	targets := multiples(len(lines), lineSize)
 
 	g := &gemm{aRows: strided(rowBlock, s.filters), cRows: offsets{table: positions}, b: layout{rowStride: 1, columnStride: s.filters}}
 	g.plan(s.size)
@@ -85,6 +85,6 @@ func (s *scatter) kernel(j job) func() {
 			}
 		}
 		all.a = box
-		sumRows(&all, lines[:images*linesPerImage], once, targets, lineSize)
+		sumRows(&all, lines[:images*linesPerImage], onlyTerm, targets, lineSize)
 	})
 }

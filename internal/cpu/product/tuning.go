@@ -46,6 +46,14 @@ const (
 	maxChunkPixels = 4096
 	// maxScatterFloats bounds the padded image that ConvTranspose may add into, for each thread.
 	maxScatterFloats = 1 << 20
+
+	// Winograd's method takes as many tiles at a time as have winogradFloats in their transforms, within
+	// these bounds. The lower one pays for reading the kernel, which is four times its usual size.
+	winogradFloats   = 48 << 10
+	minWinogradTiles = 24
+	maxWinogradTiles = 96
+	// winogradSide bounds the channels and the filters of the gradient that one task sums.
+	winogradSide = 64
 )
 
 // Estimates, in cycles, by which work is divided. One row of one panel takes a cycle for each step of depth.
@@ -62,6 +70,11 @@ const (
 	// A dot product takes dotCycles for each step of depth, and dotEndCycles to be summed and stored.
 	dotCycles    = 0.11
 	dotEndCycles = 8
+	// transformCycles is for one channel of one tile, and kernelCycles for one float of a transformed kernel.
+	transformCycles = 22
+	kernelCycles    = 1
+	// winogradShare is the most that Winograd's method may cost beside the direct one, which is more exact.
+	winogradShare = 0.8
 	// stripCycles is the wait at the start of each row of B and C when a task has only some of the columns.
 	stripCycles = 8
 	// callCycles is the fixed cost of a product, and forkCycles that of using other threads.

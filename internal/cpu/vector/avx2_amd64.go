@@ -139,6 +139,68 @@ func poolSetAVX2(dst []float32, x []float32, y []float32, taps []int, count int,
 //go:noescape
 func poolAddAVX2(dst []float32, x []float32, y []float32, taps []int, count int, step int, channels int)
 
+//go:noescape
+func geluAVX2(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func geluGradientAVX2(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func softmaxAVX2(x []float32, rows int, width int, pitch int, scale float32)
+
+//go:noescape
+func softmaxGradientAVX2(d []float32, weights []float32, rows int, width int, pitch int, scale float32)
+
+//go:noescape
+func fromImageAVX2(dst []float32, src []float32, zeros []float32, l struct {
+	Width     int
+	Count     int
+	DstStride int
+	SrcStride int
+	DstStep   int
+	SrcStep   int
+}, first int, stop int)
+
+//go:noescape
+func fromGradientAVX2(dst []float32, src []float32, zeros []float32, l struct {
+	Width     int
+	Count     int
+	DstStride int
+	SrcStride int
+	DstStep   int
+	SrcStep   int
+}, first int, stop int)
+
+//go:noescape
+func fromKernelAVX2(dst []float32, src []float32, zeros []float32, l struct {
+	Width     int
+	Count     int
+	DstStride int
+	SrcStride int
+	DstStep   int
+	SrcStep   int
+}, first int, stop int)
+
+//go:noescape
+func toImageAVX2(dst []float32, src []float32, zeros []float32, l struct {
+	Width     int
+	Count     int
+	DstStride int
+	SrcStride int
+	DstStep   int
+	SrcStep   int
+}, first int, stop int)
+
+//go:noescape
+func toKernelAVX2(dst []float32, src []float32, zeros []float32, l struct {
+	Width     int
+	Count     int
+	DstStride int
+	SrcStride int
+	DstStep   int
+	SrcStep   int
+}, first int, stop int)
+
 func swapControl(word uint32) uint32
 
 //go:noescape

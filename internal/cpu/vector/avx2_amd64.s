@@ -5701,6 +5701,1756 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func geluAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·geluAVX2(SB), NOSPLIT, $96-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          skip1
+	VBROADCASTSS (DX), Y0
+	LEAQ         32(SP), DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y0, 32(DX)
+	XORQ         BX, BX
+
+skip1:
+	CMPQ CX, $0x00000010
+	JL   skip2
+
+loop3:
+	VMOVUPS     (DX), Y0
+	VMOVUPS     32(DX), Y1
+	VMULPS      allbf000000<>+0(SB), Y0, Y2
+	VMULPS      allbf000000<>+0(SB), Y1, Y3
+	VMULPS      Y0, Y2, Y2
+	VMULPS      Y1, Y3, Y3
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y2, Y4
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y3, Y5
+	VMOVUPS     allc2ae0000<>+0(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMOVUPS     all4b400000<>+0(SB), Y6
+	VMOVUPS     all4b400000<>+0(SB), Y7
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y2, Y6
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y3, Y7
+	VSUBPS      all4b400000<>+0(SB), Y6, Y8
+	VSUBPS      all4b400000<>+0(SB), Y7, Y9
+	VMOVUPS     Y2, Y2
+	VMOVUPS     Y3, Y3
+	VFMADD231PS allbf318000<>+0(SB), Y8, Y2
+	VFMADD231PS allbf318000<>+0(SB), Y9, Y3
+	VFMADD231PS all395e8083<>+0(SB), Y8, Y2
+	VFMADD231PS all395e8083<>+0(SB), Y9, Y3
+	VMULPS      Y2, Y2, Y8
+	VMULPS      Y3, Y3, Y9
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y10
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y11
+	VFMADD213PS all3c0912a2<>+0(SB), Y2, Y10
+	VFMADD213PS all3c0912a2<>+0(SB), Y3, Y11
+	VFMADD213PS all3d2aab79<>+0(SB), Y2, Y10
+	VFMADD213PS all3d2aab79<>+0(SB), Y3, Y11
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y2, Y10
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y3, Y11
+	VFMADD213PS all3effffff<>+0(SB), Y2, Y10
+	VFMADD213PS all3effffff<>+0(SB), Y3, Y11
+	VFMADD213PS Y2, Y8, Y10
+	VFMADD213PS Y3, Y9, Y11
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VPADDD      all3f800000<>+0(SB), Y2, Y2
+	VPADDD      all3f800000<>+0(SB), Y3, Y3
+	VANDNPS     Y2, Y4, Y2
+	VANDNPS     Y3, Y5, Y3
+	VFMADD213PS Y2, Y2, Y10
+	VFMADD213PS Y3, Y3, Y11
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VMOVUPS     all3f800000<>+0(SB), Y3
+	VANDPS      all7fffffff<>+0(SB), Y0, Y4
+	VANDPS      all7fffffff<>+0(SB), Y1, Y5
+	VFMADD231PS all3e6d3389<>+0(SB), Y4, Y2
+	VFMADD231PS all3e6d3389<>+0(SB), Y5, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y4
+	VDIVPS      Y2, Y4, Y2
+	VDIVPS      Y3, Y4, Y3
+	VMOVUPS     all3f07dc22<>+0(SB), Y4
+	VMOVUPS     all3f07dc22<>+0(SB), Y5
+	VFMADD213PS allbf3a00e3<>+0(SB), Y2, Y4
+	VFMADD213PS allbf3a00e3<>+0(SB), Y3, Y5
+	VFMADD213PS all3f35f0e3<>+0(SB), Y2, Y4
+	VFMADD213PS all3f35f0e3<>+0(SB), Y3, Y5
+	VFMADD213PS allbe11a98e<>+0(SB), Y2, Y4
+	VFMADD213PS allbe11a98e<>+0(SB), Y3, Y5
+	VFMADD213PS all3e027906<>+0(SB), Y2, Y4
+	VFMADD213PS all3e027906<>+0(SB), Y3, Y5
+	VMULPS      Y2, Y4, Y2
+	VMULPS      Y3, Y5, Y3
+	VMULPS      Y10, Y2, Y2
+	VMULPS      Y11, Y3, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y5
+	VSUBPS      Y2, Y5, Y4
+	VSUBPS      Y3, Y5, Y5
+	VBLENDVPS   Y0, Y2, Y4, Y2
+	VBLENDVPS   Y1, Y3, Y5, Y3
+	VMULPS      Y0, Y2, Y0
+	VMULPS      Y1, Y3, Y1
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	ADDQ        $0x00000040, AX
+	LEAQ        (DX)(BX*2), DX
+	SUBQ        $0x00000010, CX
+	CMPQ        CX, $0x00000010
+	JGE         loop3
+
+skip2:
+	CMPQ CX, $0x00000008
+	JL   skip4
+
+loop5:
+	VMOVUPS     (DX), Y0
+	VMULPS      allbf000000<>+0(SB), Y0, Y1
+	VMULPS      Y0, Y1, Y1
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y1, Y2
+	VMOVUPS     allc2ae0000<>+0(SB), Y3
+	VMAXPS      Y1, Y3, Y1
+	VMOVUPS     all4b400000<>+0(SB), Y3
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y1, Y3
+	VSUBPS      all4b400000<>+0(SB), Y3, Y4
+	VMOVUPS     Y1, Y1
+	VFMADD231PS allbf318000<>+0(SB), Y4, Y1
+	VFMADD231PS all395e8083<>+0(SB), Y4, Y1
+	VMULPS      Y1, Y1, Y4
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y5
+	VFMADD213PS all3c0912a2<>+0(SB), Y1, Y5
+	VFMADD213PS all3d2aab79<>+0(SB), Y1, Y5
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y1, Y5
+	VFMADD213PS all3effffff<>+0(SB), Y1, Y5
+	VFMADD213PS Y1, Y4, Y5
+	VPSLLD      $0x17, Y3, Y1
+	VPADDD      all3f800000<>+0(SB), Y1, Y1
+	VANDNPS     Y1, Y2, Y1
+	VFMADD213PS Y1, Y1, Y5
+	VMOVUPS     all3f800000<>+0(SB), Y1
+	VANDPS      all7fffffff<>+0(SB), Y0, Y2
+	VFMADD231PS all3e6d3389<>+0(SB), Y2, Y1
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VDIVPS      Y1, Y2, Y1
+	VMOVUPS     all3f07dc22<>+0(SB), Y2
+	VFMADD213PS allbf3a00e3<>+0(SB), Y1, Y2
+	VFMADD213PS all3f35f0e3<>+0(SB), Y1, Y2
+	VFMADD213PS allbe11a98e<>+0(SB), Y1, Y2
+	VFMADD213PS all3e027906<>+0(SB), Y1, Y2
+	VMULPS      Y1, Y2, Y1
+	VMULPS      Y5, Y1, Y1
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VSUBPS      Y1, Y2, Y2
+	VBLENDVPS   Y0, Y1, Y2, Y1
+	VMULPS      Y0, Y1, Y0
+	VMOVUPS     Y0, (AX)
+	ADDQ        $0x00000020, AX
+	LEAQ        (DX)(BX*1), DX
+	SUBQ        $0x00000008, CX
+	CMPQ        CX, $0x00000008
+	JGE         loop5
+
+skip4:
+	TESTQ       CX, CX
+	JZ          skip6
+	MOVQ        CX, BX
+	LEAQ        masks<>+32(SB), CX
+	NEGQ        BX
+	VMOVDQU     (CX)(BX*4), Y0
+	VMASKMOVPS  (DX), Y0, Y1
+	VMULPS      allbf000000<>+0(SB), Y1, Y2
+	VMULPS      Y1, Y2, Y2
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y2, Y3
+	VMOVUPS     allc2ae0000<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     all4b400000<>+0(SB), Y4
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y2, Y4
+	VSUBPS      all4b400000<>+0(SB), Y4, Y5
+	VMOVUPS     Y2, Y2
+	VFMADD231PS allbf318000<>+0(SB), Y5, Y2
+	VFMADD231PS all395e8083<>+0(SB), Y5, Y2
+	VMULPS      Y2, Y2, Y5
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y6
+	VFMADD213PS all3c0912a2<>+0(SB), Y2, Y6
+	VFMADD213PS all3d2aab79<>+0(SB), Y2, Y6
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y2, Y6
+	VFMADD213PS all3effffff<>+0(SB), Y2, Y6
+	VFMADD213PS Y2, Y5, Y6
+	VPSLLD      $0x17, Y4, Y2
+	VPADDD      all3f800000<>+0(SB), Y2, Y2
+	VANDNPS     Y2, Y3, Y2
+	VFMADD213PS Y2, Y2, Y6
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VANDPS      all7fffffff<>+0(SB), Y1, Y3
+	VFMADD231PS all3e6d3389<>+0(SB), Y3, Y2
+	VMOVUPS     all3f800000<>+0(SB), Y3
+	VDIVPS      Y2, Y3, Y2
+	VMOVUPS     all3f07dc22<>+0(SB), Y3
+	VFMADD213PS allbf3a00e3<>+0(SB), Y2, Y3
+	VFMADD213PS all3f35f0e3<>+0(SB), Y2, Y3
+	VFMADD213PS allbe11a98e<>+0(SB), Y2, Y3
+	VFMADD213PS all3e027906<>+0(SB), Y2, Y3
+	VMULPS      Y2, Y3, Y2
+	VMULPS      Y6, Y2, Y2
+	VMOVUPS     all3f800000<>+0(SB), Y3
+	VSUBPS      Y2, Y3, Y3
+	VBLENDVPS   Y1, Y2, Y3, Y2
+	VMULPS      Y1, Y2, Y1
+	VMASKMOVPS  Y1, Y0, (AX)
+
+skip6:
+	VZEROUPPER
+	RET
+
+DATA allbf000000<>+0(SB)/8, $0xbf000000bf000000
+DATA allbf000000<>+8(SB)/8, $0xbf000000bf000000
+DATA allbf000000<>+16(SB)/8, $0xbf000000bf000000
+DATA allbf000000<>+24(SB)/8, $0xbf000000bf000000
+GLOBL allbf000000<>(SB), RODATA|NOPTR, $32
+
+DATA allc2ae0000<>+0(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+8(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+16(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+24(SB)/8, $0xc2ae0000c2ae0000
+GLOBL allc2ae0000<>(SB), RODATA|NOPTR, $32
+
+DATA all3e6d3389<>+0(SB)/8, $0x3e6d33893e6d3389
+DATA all3e6d3389<>+8(SB)/8, $0x3e6d33893e6d3389
+DATA all3e6d3389<>+16(SB)/8, $0x3e6d33893e6d3389
+DATA all3e6d3389<>+24(SB)/8, $0x3e6d33893e6d3389
+GLOBL all3e6d3389<>(SB), RODATA|NOPTR, $32
+
+DATA all3f07dc22<>+0(SB)/8, $0x3f07dc223f07dc22
+DATA all3f07dc22<>+8(SB)/8, $0x3f07dc223f07dc22
+DATA all3f07dc22<>+16(SB)/8, $0x3f07dc223f07dc22
+DATA all3f07dc22<>+24(SB)/8, $0x3f07dc223f07dc22
+GLOBL all3f07dc22<>(SB), RODATA|NOPTR, $32
+
+DATA allbf3a00e3<>+0(SB)/8, $0xbf3a00e3bf3a00e3
+DATA allbf3a00e3<>+8(SB)/8, $0xbf3a00e3bf3a00e3
+DATA allbf3a00e3<>+16(SB)/8, $0xbf3a00e3bf3a00e3
+DATA allbf3a00e3<>+24(SB)/8, $0xbf3a00e3bf3a00e3
+GLOBL allbf3a00e3<>(SB), RODATA|NOPTR, $32
+
+DATA all3f35f0e3<>+0(SB)/8, $0x3f35f0e33f35f0e3
+DATA all3f35f0e3<>+8(SB)/8, $0x3f35f0e33f35f0e3
+DATA all3f35f0e3<>+16(SB)/8, $0x3f35f0e33f35f0e3
+DATA all3f35f0e3<>+24(SB)/8, $0x3f35f0e33f35f0e3
+GLOBL all3f35f0e3<>(SB), RODATA|NOPTR, $32
+
+DATA allbe11a98e<>+0(SB)/8, $0xbe11a98ebe11a98e
+DATA allbe11a98e<>+8(SB)/8, $0xbe11a98ebe11a98e
+DATA allbe11a98e<>+16(SB)/8, $0xbe11a98ebe11a98e
+DATA allbe11a98e<>+24(SB)/8, $0xbe11a98ebe11a98e
+GLOBL allbe11a98e<>(SB), RODATA|NOPTR, $32
+
+DATA all3e027906<>+0(SB)/8, $0x3e0279063e027906
+DATA all3e027906<>+8(SB)/8, $0x3e0279063e027906
+DATA all3e027906<>+16(SB)/8, $0x3e0279063e027906
+DATA all3e027906<>+24(SB)/8, $0x3e0279063e027906
+GLOBL all3e027906<>(SB), RODATA|NOPTR, $32
+
+// func geluGradientAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·geluGradientAVX2(SB), NOSPLIT, $192-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          skip1
+	VBROADCASTSS (DX), Y0
+	LEAQ         32(SP), DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y0, 32(DX)
+	XORQ         BX, BX
+
+skip1:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000020, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          skip2
+	VBROADCASTSS (SI), Y0
+	LEAQ         128(SP), SI
+	ANDQ         $-32, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	XORQ         DI, DI
+
+skip2:
+	CMPQ CX, $0x00000010
+	JL   skip3
+
+loop4:
+	VMOVUPS     (DX), Y0
+	VMOVUPS     32(DX), Y1
+	VMULPS      allbf000000<>+0(SB), Y0, Y2
+	VMULPS      allbf000000<>+0(SB), Y1, Y3
+	VMULPS      Y0, Y2, Y2
+	VMULPS      Y1, Y3, Y3
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y2, Y4
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y3, Y5
+	VMOVUPS     allc2ae0000<>+0(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMOVUPS     all4b400000<>+0(SB), Y6
+	VMOVUPS     all4b400000<>+0(SB), Y7
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y2, Y6
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y3, Y7
+	VSUBPS      all4b400000<>+0(SB), Y6, Y8
+	VSUBPS      all4b400000<>+0(SB), Y7, Y9
+	VMOVUPS     Y2, Y2
+	VMOVUPS     Y3, Y3
+	VFMADD231PS allbf318000<>+0(SB), Y8, Y2
+	VFMADD231PS allbf318000<>+0(SB), Y9, Y3
+	VFMADD231PS all395e8083<>+0(SB), Y8, Y2
+	VFMADD231PS all395e8083<>+0(SB), Y9, Y3
+	VMULPS      Y2, Y2, Y8
+	VMULPS      Y3, Y3, Y9
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y10
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y11
+	VFMADD213PS all3c0912a2<>+0(SB), Y2, Y10
+	VFMADD213PS all3c0912a2<>+0(SB), Y3, Y11
+	VFMADD213PS all3d2aab79<>+0(SB), Y2, Y10
+	VFMADD213PS all3d2aab79<>+0(SB), Y3, Y11
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y2, Y10
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y3, Y11
+	VFMADD213PS all3effffff<>+0(SB), Y2, Y10
+	VFMADD213PS all3effffff<>+0(SB), Y3, Y11
+	VFMADD213PS Y2, Y8, Y10
+	VFMADD213PS Y3, Y9, Y11
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VPADDD      all3f800000<>+0(SB), Y2, Y2
+	VPADDD      all3f800000<>+0(SB), Y3, Y3
+	VANDNPS     Y2, Y4, Y2
+	VANDNPS     Y3, Y5, Y3
+	VFMADD213PS Y2, Y2, Y10
+	VFMADD213PS Y3, Y3, Y11
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VMOVUPS     all3f800000<>+0(SB), Y3
+	VANDPS      all7fffffff<>+0(SB), Y0, Y4
+	VANDPS      all7fffffff<>+0(SB), Y1, Y5
+	VFMADD231PS all3e6d3389<>+0(SB), Y4, Y2
+	VFMADD231PS all3e6d3389<>+0(SB), Y5, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y4
+	VDIVPS      Y2, Y4, Y2
+	VDIVPS      Y3, Y4, Y3
+	VMOVUPS     all3f07dc22<>+0(SB), Y4
+	VMOVUPS     all3f07dc22<>+0(SB), Y5
+	VFMADD213PS allbf3a00e3<>+0(SB), Y2, Y4
+	VFMADD213PS allbf3a00e3<>+0(SB), Y3, Y5
+	VFMADD213PS all3f35f0e3<>+0(SB), Y2, Y4
+	VFMADD213PS all3f35f0e3<>+0(SB), Y3, Y5
+	VFMADD213PS allbe11a98e<>+0(SB), Y2, Y4
+	VFMADD213PS allbe11a98e<>+0(SB), Y3, Y5
+	VFMADD213PS all3e027906<>+0(SB), Y2, Y4
+	VFMADD213PS all3e027906<>+0(SB), Y3, Y5
+	VMULPS      Y2, Y4, Y2
+	VMULPS      Y3, Y5, Y3
+	VMULPS      Y10, Y2, Y2
+	VMULPS      Y11, Y3, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y5
+	VSUBPS      Y2, Y5, Y4
+	VSUBPS      Y3, Y5, Y5
+	VBLENDVPS   Y0, Y2, Y4, Y2
+	VBLENDVPS   Y1, Y3, Y5, Y3
+	VMULPS      Y0, Y10, Y0
+	VMULPS      Y1, Y11, Y1
+	VFMADD231PS all3ecc422a<>+0(SB), Y0, Y2
+	VFMADD231PS all3ecc422a<>+0(SB), Y1, Y3
+	VMULPS      (SI), Y2, Y0
+	VMULPS      32(SI), Y3, Y1
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	ADDQ        $0x00000040, AX
+	LEAQ        (DX)(BX*2), DX
+	LEAQ        (SI)(DI*2), SI
+	SUBQ        $0x00000010, CX
+	CMPQ        CX, $0x00000010
+	JGE         loop4
+
+skip3:
+	CMPQ CX, $0x00000008
+	JL   skip5
+
+loop6:
+	VMOVUPS     (DX), Y0
+	VMULPS      allbf000000<>+0(SB), Y0, Y1
+	VMULPS      Y0, Y1, Y1
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y1, Y2
+	VMOVUPS     allc2ae0000<>+0(SB), Y3
+	VMAXPS      Y1, Y3, Y1
+	VMOVUPS     all4b400000<>+0(SB), Y3
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y1, Y3
+	VSUBPS      all4b400000<>+0(SB), Y3, Y4
+	VMOVUPS     Y1, Y1
+	VFMADD231PS allbf318000<>+0(SB), Y4, Y1
+	VFMADD231PS all395e8083<>+0(SB), Y4, Y1
+	VMULPS      Y1, Y1, Y4
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y5
+	VFMADD213PS all3c0912a2<>+0(SB), Y1, Y5
+	VFMADD213PS all3d2aab79<>+0(SB), Y1, Y5
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y1, Y5
+	VFMADD213PS all3effffff<>+0(SB), Y1, Y5
+	VFMADD213PS Y1, Y4, Y5
+	VPSLLD      $0x17, Y3, Y1
+	VPADDD      all3f800000<>+0(SB), Y1, Y1
+	VANDNPS     Y1, Y2, Y1
+	VFMADD213PS Y1, Y1, Y5
+	VMOVUPS     all3f800000<>+0(SB), Y1
+	VANDPS      all7fffffff<>+0(SB), Y0, Y2
+	VFMADD231PS all3e6d3389<>+0(SB), Y2, Y1
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VDIVPS      Y1, Y2, Y1
+	VMOVUPS     all3f07dc22<>+0(SB), Y2
+	VFMADD213PS allbf3a00e3<>+0(SB), Y1, Y2
+	VFMADD213PS all3f35f0e3<>+0(SB), Y1, Y2
+	VFMADD213PS allbe11a98e<>+0(SB), Y1, Y2
+	VFMADD213PS all3e027906<>+0(SB), Y1, Y2
+	VMULPS      Y1, Y2, Y1
+	VMULPS      Y5, Y1, Y1
+	VMOVUPS     all3f800000<>+0(SB), Y2
+	VSUBPS      Y1, Y2, Y2
+	VBLENDVPS   Y0, Y1, Y2, Y1
+	VMULPS      Y0, Y5, Y0
+	VFMADD231PS all3ecc422a<>+0(SB), Y0, Y1
+	VMULPS      (SI), Y1, Y0
+	VMOVUPS     Y0, (AX)
+	ADDQ        $0x00000020, AX
+	LEAQ        (DX)(BX*1), DX
+	LEAQ        (SI)(DI*1), SI
+	SUBQ        $0x00000008, CX
+	CMPQ        CX, $0x00000008
+	JGE         loop6
+
+skip5:
+	TESTQ       CX, CX
+	JZ          skip7
+	MOVQ        CX, BX
+	LEAQ        masks<>+32(SB), CX
+	NEGQ        BX
+	VMOVDQU     (CX)(BX*4), Y0
+	VMASKMOVPS  (DX), Y0, Y1
+	VMASKMOVPS  (SI), Y0, Y2
+	VMULPS      allbf000000<>+0(SB), Y1, Y3
+	VMULPS      Y1, Y3, Y3
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y3, Y4
+	VMOVUPS     allc2ae0000<>+0(SB), Y5
+	VMAXPS      Y3, Y5, Y3
+	VMOVUPS     all4b400000<>+0(SB), Y5
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y3, Y5
+	VSUBPS      all4b400000<>+0(SB), Y5, Y6
+	VMOVUPS     Y3, Y3
+	VFMADD231PS allbf318000<>+0(SB), Y6, Y3
+	VFMADD231PS all395e8083<>+0(SB), Y6, Y3
+	VMULPS      Y3, Y3, Y6
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y7
+	VFMADD213PS all3c0912a2<>+0(SB), Y3, Y7
+	VFMADD213PS all3d2aab79<>+0(SB), Y3, Y7
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y3, Y7
+	VFMADD213PS all3effffff<>+0(SB), Y3, Y7
+	VFMADD213PS Y3, Y6, Y7
+	VPSLLD      $0x17, Y5, Y3
+	VPADDD      all3f800000<>+0(SB), Y3, Y3
+	VANDNPS     Y3, Y4, Y3
+	VFMADD213PS Y3, Y3, Y7
+	VMOVUPS     all3f800000<>+0(SB), Y3
+	VANDPS      all7fffffff<>+0(SB), Y1, Y4
+	VFMADD231PS all3e6d3389<>+0(SB), Y4, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y4
+	VDIVPS      Y3, Y4, Y3
+	VMOVUPS     all3f07dc22<>+0(SB), Y4
+	VFMADD213PS allbf3a00e3<>+0(SB), Y3, Y4
+	VFMADD213PS all3f35f0e3<>+0(SB), Y3, Y4
+	VFMADD213PS allbe11a98e<>+0(SB), Y3, Y4
+	VFMADD213PS all3e027906<>+0(SB), Y3, Y4
+	VMULPS      Y3, Y4, Y3
+	VMULPS      Y7, Y3, Y3
+	VMOVUPS     all3f800000<>+0(SB), Y4
+	VSUBPS      Y3, Y4, Y4
+	VBLENDVPS   Y1, Y3, Y4, Y3
+	VMULPS      Y1, Y7, Y1
+	VFMADD231PS all3ecc422a<>+0(SB), Y1, Y3
+	VMULPS      Y2, Y3, Y1
+	VMASKMOVPS  Y1, Y0, (AX)
+
+skip7:
+	VZEROUPPER
+	RET
+
+DATA all3ecc422a<>+0(SB)/8, $0x3ecc422a3ecc422a
+DATA all3ecc422a<>+8(SB)/8, $0x3ecc422a3ecc422a
+DATA all3ecc422a<>+16(SB)/8, $0x3ecc422a3ecc422a
+DATA all3ecc422a<>+24(SB)/8, $0x3ecc422a3ecc422a
+GLOBL all3ecc422a<>(SB), RODATA|NOPTR, $32
+
+// func softmaxAVX2(x []float32, rows int, width int, pitch int, scale float32)
+// Requires: AVX, AVX2, FMA3, SSE
+TEXT ·softmaxAVX2(SB), NOSPLIT, $0-52
+	MOVQ         x_base+0(FP), AX
+	MOVSS        scale+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         rows+24(FP), CX
+	CMPQ         CX, $0x00000001
+	JL           skip1
+
+loop2:
+	VMOVUPS allff800000<>+0(SB), Y1
+	VMOVUPS allff800000<>+0(SB), Y2
+	XORQ    DX, DX
+	MOVQ    width+32(FP), BX
+	CMPQ    BX, $0x00000010
+	JL      skip3
+
+loop4:
+	VMOVUPS (AX)(DX*1), Y3
+	VMOVUPS 32(AX)(DX*1), Y4
+	VMAXPS  Y3, Y1, Y1
+	VMAXPS  Y4, Y2, Y2
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000010, BX
+	CMPQ    BX, $0x00000010
+	JGE     loop4
+
+skip3:
+	CMPQ BX, $0x00000008
+	JL   skip5
+
+loop6:
+	VMOVUPS (AX)(DX*1), Y3
+	VMAXPS  Y3, Y1, Y1
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000008, BX
+	CMPQ    BX, $0x00000008
+	JGE     loop6
+
+skip5:
+	TESTQ      BX, BX
+	JZ         skip7
+	MOVQ       BX, SI
+	LEAQ       masks<>+32(SB), BX
+	NEGQ       SI
+	VMOVDQU    (BX)(SI*4), Y3
+	VMASKMOVPS (AX)(DX*1), Y3, Y4
+	VMOVUPS    allff800000<>+0(SB), Y5
+	VBLENDVPS  Y3, Y4, Y5, Y3
+	VMAXPS     Y3, Y1, Y1
+
+skip7:
+	VMAXPS       Y2, Y1, Y1
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VMAXPS       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VMAXPS       Y2, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y2
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      all00000000<>+0(SB), Y2
+	VMOVUPS      all00000000<>+0(SB), Y3
+	XORQ         DX, DX
+	MOVQ         width+32(FP), BX
+	CMPQ         BX, $0x00000010
+	JL           skip8
+
+loop9:
+	VMOVUPS     (AX)(DX*1), Y4
+	VMOVUPS     32(AX)(DX*1), Y5
+	VSUBPS      Y1, Y4, Y4
+	VSUBPS      Y1, Y5, Y5
+	VMULPS      Y0, Y4, Y4
+	VMULPS      Y0, Y5, Y5
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y4, Y6
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y5, Y7
+	VMOVUPS     allc2ae0000<>+0(SB), Y8
+	VMAXPS      Y4, Y8, Y4
+	VMAXPS      Y5, Y8, Y5
+	VMOVUPS     all4b400000<>+0(SB), Y8
+	VMOVUPS     all4b400000<>+0(SB), Y9
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y4, Y8
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y5, Y9
+	VSUBPS      all4b400000<>+0(SB), Y8, Y10
+	VSUBPS      all4b400000<>+0(SB), Y9, Y11
+	VMOVUPS     Y4, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD231PS allbf318000<>+0(SB), Y10, Y4
+	VFMADD231PS allbf318000<>+0(SB), Y11, Y5
+	VFMADD231PS all395e8083<>+0(SB), Y10, Y4
+	VFMADD231PS all395e8083<>+0(SB), Y11, Y5
+	VMULPS      Y4, Y4, Y10
+	VMULPS      Y5, Y5, Y11
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y12
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y13
+	VFMADD213PS all3c0912a2<>+0(SB), Y4, Y12
+	VFMADD213PS all3c0912a2<>+0(SB), Y5, Y13
+	VFMADD213PS all3d2aab79<>+0(SB), Y4, Y12
+	VFMADD213PS all3d2aab79<>+0(SB), Y5, Y13
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y4, Y12
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y5, Y13
+	VFMADD213PS all3effffff<>+0(SB), Y4, Y12
+	VFMADD213PS all3effffff<>+0(SB), Y5, Y13
+	VFMADD213PS Y4, Y10, Y12
+	VFMADD213PS Y5, Y11, Y13
+	VPSLLD      $0x17, Y8, Y4
+	VPSLLD      $0x17, Y9, Y5
+	VPADDD      all3f800000<>+0(SB), Y4, Y4
+	VPADDD      all3f800000<>+0(SB), Y5, Y5
+	VANDNPS     Y4, Y6, Y4
+	VANDNPS     Y5, Y7, Y5
+	VFMADD213PS Y4, Y4, Y12
+	VFMADD213PS Y5, Y5, Y13
+	VMOVUPS     Y12, (AX)(DX*1)
+	VMOVUPS     Y13, 32(AX)(DX*1)
+	VADDPS      Y12, Y2, Y2
+	VADDPS      Y13, Y3, Y3
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x00000010, BX
+	CMPQ        BX, $0x00000010
+	JGE         loop9
+
+skip8:
+	CMPQ BX, $0x00000008
+	JL   skip10
+
+loop11:
+	VMOVUPS     (AX)(DX*1), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y0, Y4, Y4
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y4, Y5
+	VMOVUPS     allc2ae0000<>+0(SB), Y6
+	VMAXPS      Y4, Y6, Y4
+	VMOVUPS     all4b400000<>+0(SB), Y6
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y4, Y6
+	VSUBPS      all4b400000<>+0(SB), Y6, Y7
+	VMOVUPS     Y4, Y4
+	VFMADD231PS allbf318000<>+0(SB), Y7, Y4
+	VFMADD231PS all395e8083<>+0(SB), Y7, Y4
+	VMULPS      Y4, Y4, Y7
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y8
+	VFMADD213PS all3c0912a2<>+0(SB), Y4, Y8
+	VFMADD213PS all3d2aab79<>+0(SB), Y4, Y8
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y4, Y8
+	VFMADD213PS all3effffff<>+0(SB), Y4, Y8
+	VFMADD213PS Y4, Y7, Y8
+	VPSLLD      $0x17, Y6, Y4
+	VPADDD      all3f800000<>+0(SB), Y4, Y4
+	VANDNPS     Y4, Y5, Y4
+	VFMADD213PS Y4, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VADDPS      Y8, Y2, Y2
+	ADDQ        $0x00000020, DX
+	SUBQ        $0x00000008, BX
+	CMPQ        BX, $0x00000008
+	JGE         loop11
+
+skip10:
+	TESTQ       BX, BX
+	JZ          skip12
+	MOVQ        BX, SI
+	LEAQ        masks<>+32(SB), BX
+	NEGQ        SI
+	VMOVDQU     (BX)(SI*4), Y4
+	VMASKMOVPS  (AX)(DX*1), Y4, Y5
+	VMOVUPS     allff800000<>+0(SB), Y6
+	VBLENDVPS   Y4, Y5, Y6, Y5
+	VSUBPS      Y1, Y5, Y1
+	VMULPS      Y0, Y1, Y1
+	VCMPPS      $0x11, allc2ae0000<>+0(SB), Y1, Y5
+	VMOVUPS     allc2ae0000<>+0(SB), Y6
+	VMAXPS      Y1, Y6, Y1
+	VMOVUPS     all4b400000<>+0(SB), Y6
+	VFMADD231PS all3fb8aa3b<>+0(SB), Y1, Y6
+	VSUBPS      all4b400000<>+0(SB), Y6, Y7
+	VMOVUPS     Y1, Y1
+	VFMADD231PS allbf318000<>+0(SB), Y7, Y1
+	VFMADD231PS all395e8083<>+0(SB), Y7, Y1
+	VMULPS      Y1, Y1, Y7
+	VMOVUPS     all3ab5ce2a<>+0(SB), Y8
+	VFMADD213PS all3c0912a2<>+0(SB), Y1, Y8
+	VFMADD213PS all3d2aab79<>+0(SB), Y1, Y8
+	VFMADD213PS all3e2aaa5a<>+0(SB), Y1, Y8
+	VFMADD213PS all3effffff<>+0(SB), Y1, Y8
+	VFMADD213PS Y1, Y7, Y8
+	VPSLLD      $0x17, Y6, Y1
+	VPADDD      all3f800000<>+0(SB), Y1, Y1
+	VANDNPS     Y1, Y5, Y1
+	VFMADD213PS Y1, Y1, Y8
+	VMASKMOVPS  Y8, Y4, (AX)(DX*1)
+	VADDPS      Y8, Y2, Y2
+
+skip12:
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y1
+	VADDPS       Y1, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y1
+	VADDPS       Y1, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y1
+	VADDPS       Y1, Y2, Y2
+	VBROADCASTSS X2, Y1
+	VMOVUPS      all3f800000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y1
+	XORQ         DX, DX
+	MOVQ         width+32(FP), BX
+	CMPQ         BX, $0x00000010
+	JL           skip13
+
+loop14:
+	VMULPS  (AX)(DX*1), Y1, Y2
+	VMULPS  32(AX)(DX*1), Y1, Y3
+	VMOVUPS Y2, (AX)(DX*1)
+	VMOVUPS Y3, 32(AX)(DX*1)
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000010, BX
+	CMPQ    BX, $0x00000010
+	JGE     loop14
+
+skip13:
+	CMPQ BX, $0x00000008
+	JL   skip15
+
+loop16:
+	VMULPS  (AX)(DX*1), Y1, Y2
+	VMOVUPS Y2, (AX)(DX*1)
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000008, BX
+	CMPQ    BX, $0x00000008
+	JGE     loop16
+
+skip15:
+	TESTQ      BX, BX
+	JZ         skip17
+	MOVQ       BX, SI
+	LEAQ       masks<>+32(SB), BX
+	NEGQ       SI
+	VMOVDQU    (BX)(SI*4), Y2
+	VMASKMOVPS (AX)(DX*1), Y2, Y3
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS Y1, Y2, (AX)(DX*1)
+
+skip17:
+	MOVQ pitch+40(FP), DX
+	SHLQ $0x02, DX
+	ADDQ DX, AX
+	SUBQ $0x00000001, CX
+	CMPQ CX, $0x00000001
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func softmaxGradientAVX2(d []float32, weights []float32, rows int, width int, pitch int, scale float32)
+// Requires: AVX, AVX2, FMA3, SSE
+TEXT ·softmaxGradientAVX2(SB), NOSPLIT, $0-76
+	MOVQ         d_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	MOVSS        scale+72(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         rows+48(FP), DX
+	CMPQ         DX, $0x00000001
+	JL           skip1
+
+loop2:
+	VMOVUPS all00000000<>+0(SB), Y1
+	VMOVUPS all00000000<>+0(SB), Y2
+	XORQ    BX, BX
+	MOVQ    width+56(FP), SI
+	CMPQ    SI, $0x00000010
+	JL      skip3
+
+loop4:
+	VMOVUPS     (AX)(BX*1), Y3
+	VMOVUPS     32(AX)(BX*1), Y4
+	VFMADD231PS (CX)(BX*1), Y3, Y1
+	VFMADD231PS 32(CX)(BX*1), Y4, Y2
+	ADDQ        $0x00000040, BX
+	SUBQ        $0x00000010, SI
+	CMPQ        SI, $0x00000010
+	JGE         loop4
+
+skip3:
+	CMPQ SI, $0x00000008
+	JL   skip5
+
+loop6:
+	VMOVUPS     (AX)(BX*1), Y3
+	VFMADD231PS (CX)(BX*1), Y3, Y1
+	ADDQ        $0x00000020, BX
+	SUBQ        $0x00000008, SI
+	CMPQ        SI, $0x00000008
+	JGE         loop6
+
+skip5:
+	TESTQ       SI, SI
+	JZ          skip7
+	MOVQ        SI, DI
+	LEAQ        masks<>+32(SB), SI
+	NEGQ        DI
+	VMOVDQU     (SI)(DI*4), Y3
+	VMASKMOVPS  (AX)(BX*1), Y3, Y4
+	VMASKMOVPS  (CX)(BX*1), Y3, Y3
+	VFMADD231PS Y3, Y4, Y1
+
+skip7:
+	VADDPS       Y2, Y1, Y1
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS X1, Y1
+	XORQ         BX, BX
+	MOVQ         width+56(FP), SI
+	CMPQ         SI, $0x00000010
+	JL           skip8
+
+loop9:
+	VMOVUPS (AX)(BX*1), Y2
+	VMOVUPS 32(AX)(BX*1), Y3
+	VSUBPS  Y1, Y2, Y2
+	VSUBPS  Y1, Y3, Y3
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y0, Y3, Y3
+	VMULPS  (CX)(BX*1), Y2, Y2
+	VMULPS  32(CX)(BX*1), Y3, Y3
+	VMOVUPS Y2, (AX)(BX*1)
+	VMOVUPS Y3, 32(AX)(BX*1)
+	ADDQ    $0x00000040, BX
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     loop9
+
+skip8:
+	CMPQ SI, $0x00000008
+	JL   skip10
+
+loop11:
+	VMOVUPS (AX)(BX*1), Y2
+	VSUBPS  Y1, Y2, Y2
+	VMULPS  Y0, Y2, Y2
+	VMULPS  (CX)(BX*1), Y2, Y2
+	VMOVUPS Y2, (AX)(BX*1)
+	ADDQ    $0x00000020, BX
+	SUBQ    $0x00000008, SI
+	CMPQ    SI, $0x00000008
+	JGE     loop11
+
+skip10:
+	TESTQ      SI, SI
+	JZ         skip12
+	MOVQ       SI, DI
+	LEAQ       masks<>+32(SB), SI
+	NEGQ       DI
+	VMOVDQU    (SI)(DI*4), Y2
+	VMASKMOVPS (AX)(BX*1), Y2, Y3
+	VSUBPS     Y1, Y3, Y1
+	VMULPS     Y0, Y1, Y1
+	VMASKMOVPS (CX)(BX*1), Y2, Y3
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS Y1, Y2, (AX)(BX*1)
+
+skip12:
+	MOVQ pitch+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
+	MOVQ pitch+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, CX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func fromImageAVX2(dst []float32, src []float32, zeros []float32, l struct{Width int; Count int; DstStride int; SrcStride int; DstStep int; SrcStep int}, first int, stop int)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·fromImageAVX2(SB), NOSPLIT, $0-136
+	MOVQ    l_SrcStride+96(FP), AX
+	SHLQ    $0x02, AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    first+120(FP), DX
+	MOVQ    stop+128(FP), BX
+	MOVQ    zeros_base+48(FP), SI
+	CMPQ    DX, $0x00
+	JG      skip1
+	CMPQ    BX, $0x00
+	CMOVQGT CX, SI
+	ADDQ    AX, CX
+
+skip1:
+	MOVQ    zeros_base+48(FP), DI
+	CMPQ    DX, $0x01
+	JG      skip2
+	CMPQ    BX, $0x01
+	CMOVQGT CX, DI
+	ADDQ    AX, CX
+
+skip2:
+	MOVQ    zeros_base+48(FP), R8
+	CMPQ    DX, $0x02
+	JG      skip3
+	CMPQ    BX, $0x02
+	CMOVQGT CX, R8
+	ADDQ    AX, CX
+
+skip3:
+	MOVQ    zeros_base+48(FP), R9
+	CMPQ    DX, $0x03
+	JG      skip4
+	CMPQ    BX, $0x03
+	CMOVQGT CX, R9
+	ADDQ    AX, CX
+
+skip4:
+	MOVQ    zeros_base+48(FP), R10
+	CMPQ    DX, $0x04
+	JG      skip5
+	CMPQ    BX, $0x04
+	CMOVQGT CX, R10
+	ADDQ    AX, CX
+
+skip5:
+	MOVQ    zeros_base+48(FP), R11
+	CMPQ    DX, $0x05
+	JG      skip6
+	CMPQ    BX, $0x05
+	CMOVQGT CX, R11
+	ADDQ    AX, CX
+
+skip6:
+	MOVQ dst_base+0(FP), AX
+	MOVQ l_DstStride+88(FP), CX
+	SHLQ $0x02, CX
+	XORQ DX, DX
+	MOVQ l_Count+80(FP), BX
+	CMPQ BX, $0x00000001
+	JL   skip7
+
+loop8:
+	MOVQ AX, R12
+	MOVQ DX, R13
+	MOVQ l_Width+72(FP), R14
+	CMPQ R14, $0x00000008
+	JL   skip9
+
+loop10:
+	VMOVUPS     (SI)(R13*1), Y0
+	VMOVUPS     (DI)(R13*1), Y1
+	VMOVUPS     (R8)(R13*1), Y2
+	VMOVUPS     (R9)(R13*1), Y3
+	VMOVUPS     (R10)(R13*1), Y4
+	VMOVUPS     (R11)(R13*1), Y5
+	VMOVUPS     Y4, Y6
+	VFMADD231PS all3f610000<>+0(SB), Y0, Y6
+	VFMADD231PS allc0290000<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, (R12)
+	VMOVUPS     Y4, Y0
+	VFMADD231PS allc0100000<>+0(SB), Y2, Y0
+	VMOVUPS     Y3, Y6
+	VFMADD231PS allc0100000<>+0(SB), Y1, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS all3f200000<>+0(SB), Y6, Y7
+	VMOVUPS     Y0, Y0
+	VFMADD231PS allbf200000<>+0(SB), Y6, Y0
+	VMOVUPS     Y7, (R12)(CX*1)
+	LEAQ        (R12)(CX*2), R12
+	VMOVUPS     Y0, (R12)
+	VMOVUPS     Y4, Y0
+	VFMADD231PS allbec80000<>+0(SB), Y2, Y0
+	VMOVUPS     Y3, Y2
+	VFMADD231PS allbec80000<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y4
+	VFMADD231PS all3fc00000<>+0(SB), Y2, Y4
+	VMOVUPS     Y0, Y0
+	VFMADD231PS allbfc00000<>+0(SB), Y2, Y0
+	VMOVUPS     Y4, (R12)(CX*1)
+	LEAQ        (R12)(CX*2), R12
+	VMOVUPS     Y0, (R12)
+	VMOVUPS     Y5, Y0
+	VFMADD231PS all3f610000<>+0(SB), Y1, Y0
+	VFMADD231PS allc0290000<>+0(SB), Y3, Y0
+	VMOVUPS     Y0, (R12)(CX*1)
+	SUBQ        CX, R12
+	SUBQ        CX, R12
+	SUBQ        CX, R12
+	SUBQ        CX, R12
+	ADDQ        $0x00000020, R12
+	ADDQ        $0x00000020, R13
+	SUBQ        $0x00000008, R14
+	CMPQ        R14, $0x00000008
+	JGE         loop10
+
+skip9:
+	TESTQ        R14, R14
+	JZ           skip11
+	VMOVD        R14, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (SI)(R13*1), Y0, Y1
+	VMASKMOVPS   (DI)(R13*1), Y0, Y2
+	VMASKMOVPS   (R8)(R13*1), Y0, Y3
+	VMASKMOVPS   (R9)(R13*1), Y0, Y4
+	VMASKMOVPS   (R10)(R13*1), Y0, Y5
+	VMASKMOVPS   (R11)(R13*1), Y0, Y6
+	VMOVUPS      Y5, Y7
+	VFMADD231PS  all3f610000<>+0(SB), Y1, Y7
+	VFMADD231PS  allc0290000<>+0(SB), Y3, Y7
+	VMASKMOVPS   Y7, Y0, (R12)
+	VMOVUPS      Y5, Y1
+	VFMADD231PS  allc0100000<>+0(SB), Y3, Y1
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  allc0100000<>+0(SB), Y2, Y7
+	VMOVUPS      Y1, Y8
+	VFMADD231PS  all3f200000<>+0(SB), Y7, Y8
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  allbf200000<>+0(SB), Y7, Y1
+	VMASKMOVPS   Y8, Y0, (R12)(CX*1)
+	LEAQ         (R12)(CX*2), R12
+	VMASKMOVPS   Y1, Y0, (R12)
+	VMOVUPS      Y5, Y1
+	VFMADD231PS  allbec80000<>+0(SB), Y3, Y1
+	VMOVUPS      Y4, Y3
+	VFMADD231PS  allbec80000<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y5
+	VFMADD231PS  all3fc00000<>+0(SB), Y3, Y5
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  allbfc00000<>+0(SB), Y3, Y1
+	VMASKMOVPS   Y5, Y0, (R12)(CX*1)
+	LEAQ         (R12)(CX*2), R12
+	VMASKMOVPS   Y1, Y0, (R12)
+	VMOVUPS      Y6, Y1
+	VFMADD231PS  all3f610000<>+0(SB), Y2, Y1
+	VFMADD231PS  allc0290000<>+0(SB), Y4, Y1
+	VMASKMOVPS   Y1, Y0, (R12)(CX*1)
+	SUBQ         CX, R12
+	SUBQ         CX, R12
+	SUBQ         CX, R12
+	SUBQ         CX, R12
+
+skip11:
+	MOVQ l_DstStep+104(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, AX
+	MOVQ l_SrcStep+112(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, DX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop8
+
+skip7:
+	VZEROUPPER
+	RET
+
+DATA all3f610000<>+0(SB)/8, $0x3f6100003f610000
+DATA all3f610000<>+8(SB)/8, $0x3f6100003f610000
+DATA all3f610000<>+16(SB)/8, $0x3f6100003f610000
+DATA all3f610000<>+24(SB)/8, $0x3f6100003f610000
+GLOBL all3f610000<>(SB), RODATA|NOPTR, $32
+
+DATA allc0290000<>+0(SB)/8, $0xc0290000c0290000
+DATA allc0290000<>+8(SB)/8, $0xc0290000c0290000
+DATA allc0290000<>+16(SB)/8, $0xc0290000c0290000
+DATA allc0290000<>+24(SB)/8, $0xc0290000c0290000
+GLOBL allc0290000<>(SB), RODATA|NOPTR, $32
+
+DATA allc0100000<>+0(SB)/8, $0xc0100000c0100000
+DATA allc0100000<>+8(SB)/8, $0xc0100000c0100000
+DATA allc0100000<>+16(SB)/8, $0xc0100000c0100000
+DATA allc0100000<>+24(SB)/8, $0xc0100000c0100000
+GLOBL allc0100000<>(SB), RODATA|NOPTR, $32
+
+DATA all3f200000<>+0(SB)/8, $0x3f2000003f200000
+DATA all3f200000<>+8(SB)/8, $0x3f2000003f200000
+DATA all3f200000<>+16(SB)/8, $0x3f2000003f200000
+DATA all3f200000<>+24(SB)/8, $0x3f2000003f200000
+GLOBL all3f200000<>(SB), RODATA|NOPTR, $32
+
+DATA allbf200000<>+0(SB)/8, $0xbf200000bf200000
+DATA allbf200000<>+8(SB)/8, $0xbf200000bf200000
+DATA allbf200000<>+16(SB)/8, $0xbf200000bf200000
+DATA allbf200000<>+24(SB)/8, $0xbf200000bf200000
+GLOBL allbf200000<>(SB), RODATA|NOPTR, $32
+
+DATA allbec80000<>+0(SB)/8, $0xbec80000bec80000
+DATA allbec80000<>+8(SB)/8, $0xbec80000bec80000
+DATA allbec80000<>+16(SB)/8, $0xbec80000bec80000
+DATA allbec80000<>+24(SB)/8, $0xbec80000bec80000
+GLOBL allbec80000<>(SB), RODATA|NOPTR, $32
+
+DATA all3fc00000<>+0(SB)/8, $0x3fc000003fc00000
+DATA all3fc00000<>+8(SB)/8, $0x3fc000003fc00000
+DATA all3fc00000<>+16(SB)/8, $0x3fc000003fc00000
+DATA all3fc00000<>+24(SB)/8, $0x3fc000003fc00000
+GLOBL all3fc00000<>(SB), RODATA|NOPTR, $32
+
+DATA allbfc00000<>+0(SB)/8, $0xbfc00000bfc00000
+DATA allbfc00000<>+8(SB)/8, $0xbfc00000bfc00000
+DATA allbfc00000<>+16(SB)/8, $0xbfc00000bfc00000
+DATA allbfc00000<>+24(SB)/8, $0xbfc00000bfc00000
+GLOBL allbfc00000<>(SB), RODATA|NOPTR, $32
+
+// func fromGradientAVX2(dst []float32, src []float32, zeros []float32, l struct{Width int; Count int; DstStride int; SrcStride int; DstStep int; SrcStep int}, first int, stop int)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·fromGradientAVX2(SB), NOSPLIT, $0-136
+	MOVQ    l_SrcStride+96(FP), AX
+	SHLQ    $0x02, AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    first+120(FP), DX
+	MOVQ    stop+128(FP), BX
+	MOVQ    zeros_base+48(FP), SI
+	CMPQ    DX, $0x00
+	JG      skip1
+	CMPQ    BX, $0x00
+	CMOVQGT CX, SI
+	ADDQ    AX, CX
+
+skip1:
+	MOVQ    zeros_base+48(FP), DI
+	CMPQ    DX, $0x01
+	JG      skip2
+	CMPQ    BX, $0x01
+	CMOVQGT CX, DI
+	ADDQ    AX, CX
+
+skip2:
+	MOVQ    zeros_base+48(FP), R8
+	CMPQ    DX, $0x02
+	JG      skip3
+	CMPQ    BX, $0x02
+	CMOVQGT CX, R8
+	ADDQ    AX, CX
+
+skip3:
+	MOVQ    zeros_base+48(FP), R9
+	CMPQ    DX, $0x03
+	JG      skip4
+	CMPQ    BX, $0x03
+	CMOVQGT CX, R9
+	ADDQ    AX, CX
+
+skip4:
+	MOVQ dst_base+0(FP), AX
+	MOVQ l_DstStride+88(FP), CX
+	SHLQ $0x02, CX
+	XORQ DX, DX
+	MOVQ l_Count+80(FP), BX
+	CMPQ BX, $0x00000001
+	JL   skip5
+
+loop6:
+	MOVQ AX, R10
+	MOVQ DX, R11
+	MOVQ l_Width+72(FP), R12
+	CMPQ R12, $0x00000008
+	JL   skip7
+
+loop8:
+	VMOVUPS     (SI)(R11*1), Y0
+	VMOVUPS     (DI)(R11*1), Y1
+	VMOVUPS     (R8)(R11*1), Y2
+	VMOVUPS     (R9)(R11*1), Y3
+	VMOVUPS     Y0, (R10)
+	VMOVUPS     Y0, Y4
+	VFMADD231PS all3ec80000<>+0(SB), Y2, Y4
+	VMOVUPS     Y1, Y5
+	VFMADD231PS all3ec80000<>+0(SB), Y3, Y5
+	VMOVUPS     Y4, Y6
+	VFMADD231PS all3f200000<>+0(SB), Y5, Y6
+	VMOVUPS     Y4, Y4
+	VFMADD231PS allbf200000<>+0(SB), Y5, Y4
+	VMOVUPS     Y6, (R10)(CX*1)
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     Y4, (R10)
+	VMOVUPS     Y0, Y0
+	VFMADD231PS all40100000<>+0(SB), Y2, Y0
+	VMOVUPS     Y1, Y1
+	VFMADD231PS all40100000<>+0(SB), Y3, Y1
+	VMOVUPS     Y0, Y2
+	VFMADD231PS all3fc00000<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y0
+	VFMADD231PS allbfc00000<>+0(SB), Y1, Y0
+	VMOVUPS     Y2, (R10)(CX*1)
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     Y0, (R10)
+	VMOVUPS     Y3, (R10)(CX*1)
+	SUBQ        CX, R10
+	SUBQ        CX, R10
+	SUBQ        CX, R10
+	SUBQ        CX, R10
+	ADDQ        $0x00000020, R10
+	ADDQ        $0x00000020, R11
+	SUBQ        $0x00000008, R12
+	CMPQ        R12, $0x00000008
+	JGE         loop8
+
+skip7:
+	TESTQ        R12, R12
+	JZ           skip9
+	VMOVD        R12, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (SI)(R11*1), Y0, Y1
+	VMASKMOVPS   (DI)(R11*1), Y0, Y2
+	VMASKMOVPS   (R8)(R11*1), Y0, Y3
+	VMASKMOVPS   (R9)(R11*1), Y0, Y4
+	VMASKMOVPS   Y1, Y0, (R10)
+	VMOVUPS      Y1, Y5
+	VFMADD231PS  all3ec80000<>+0(SB), Y3, Y5
+	VMOVUPS      Y2, Y6
+	VFMADD231PS  all3ec80000<>+0(SB), Y4, Y6
+	VMOVUPS      Y5, Y7
+	VFMADD231PS  all3f200000<>+0(SB), Y6, Y7
+	VMOVUPS      Y5, Y5
+	VFMADD231PS  allbf200000<>+0(SB), Y6, Y5
+	VMASKMOVPS   Y7, Y0, (R10)(CX*1)
+	LEAQ         (R10)(CX*2), R10
+	VMASKMOVPS   Y5, Y0, (R10)
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  all40100000<>+0(SB), Y3, Y1
+	VMOVUPS      Y2, Y2
+	VFMADD231PS  all40100000<>+0(SB), Y4, Y2
+	VMOVUPS      Y1, Y3
+	VFMADD231PS  all3fc00000<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  allbfc00000<>+0(SB), Y2, Y1
+	VMASKMOVPS   Y3, Y0, (R10)(CX*1)
+	LEAQ         (R10)(CX*2), R10
+	VMASKMOVPS   Y1, Y0, (R10)
+	VMASKMOVPS   Y4, Y0, (R10)(CX*1)
+	SUBQ         CX, R10
+	SUBQ         CX, R10
+	SUBQ         CX, R10
+	SUBQ         CX, R10
+
+skip9:
+	MOVQ l_DstStep+104(FP), R10
+	SHLQ $0x02, R10
+	ADDQ R10, AX
+	MOVQ l_SrcStep+112(FP), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop6
+
+skip5:
+	VZEROUPPER
+	RET
+
+DATA all3ec80000<>+0(SB)/8, $0x3ec800003ec80000
+DATA all3ec80000<>+8(SB)/8, $0x3ec800003ec80000
+DATA all3ec80000<>+16(SB)/8, $0x3ec800003ec80000
+DATA all3ec80000<>+24(SB)/8, $0x3ec800003ec80000
+GLOBL all3ec80000<>(SB), RODATA|NOPTR, $32
+
+DATA all40100000<>+0(SB)/8, $0x4010000040100000
+DATA all40100000<>+8(SB)/8, $0x4010000040100000
+DATA all40100000<>+16(SB)/8, $0x4010000040100000
+DATA all40100000<>+24(SB)/8, $0x4010000040100000
+GLOBL all40100000<>(SB), RODATA|NOPTR, $32
+
+// func fromKernelAVX2(dst []float32, src []float32, zeros []float32, l struct{Width int; Count int; DstStride int; SrcStride int; DstStep int; SrcStep int}, first int, stop int)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·fromKernelAVX2(SB), NOSPLIT, $0-136
+	MOVQ    l_SrcStride+96(FP), AX
+	SHLQ    $0x02, AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    first+120(FP), DX
+	MOVQ    stop+128(FP), BX
+	MOVQ    zeros_base+48(FP), SI
+	CMPQ    DX, $0x00
+	JG      skip1
+	CMPQ    BX, $0x00
+	CMOVQGT CX, SI
+	ADDQ    AX, CX
+
+skip1:
+	MOVQ    zeros_base+48(FP), DI
+	CMPQ    DX, $0x01
+	JG      skip2
+	CMPQ    BX, $0x01
+	CMOVQGT CX, DI
+	ADDQ    AX, CX
+
+skip2:
+	MOVQ    zeros_base+48(FP), R8
+	CMPQ    DX, $0x02
+	JG      skip3
+	CMPQ    BX, $0x02
+	CMOVQGT CX, R8
+	ADDQ    AX, CX
+
+skip3:
+	MOVQ dst_base+0(FP), AX
+	MOVQ l_DstStride+88(FP), CX
+	SHLQ $0x02, CX
+	XORQ DX, DX
+	MOVQ l_Count+80(FP), BX
+	CMPQ BX, $0x00000001
+	JL   skip4
+
+loop5:
+	MOVQ AX, R9
+	MOVQ DX, R10
+	MOVQ l_Width+72(FP), R11
+	CMPQ R11, $0x00000008
+	JL   skip6
+
+loop7:
+	VMOVUPS     (SI)(R10*1), Y0
+	VMOVUPS     (DI)(R10*1), Y1
+	VMOVUPS     (R8)(R10*1), Y2
+	VMULPS      all3f91a2b4<>+0(SB), Y0, Y3
+	VMOVUPS     Y3, (R9)
+	VMOVUPS     Y0, Y3
+	VFMADD231PS all3ec80000<>+0(SB), Y2, Y3
+	VMULPS      allbf303b34<>+0(SB), Y3, Y3
+	VMOVUPS     Y3, Y4
+	VFMADD231PS allbedc4a01<>+0(SB), Y1, Y4
+	VMOVUPS     Y3, Y3
+	VFMADD231PS all3edc4a01<>+0(SB), Y1, Y3
+	VMOVUPS     Y4, (R9)(CX*1)
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     Y3, (R9)
+	VMOVUPS     Y0, Y0
+	VFMADD231PS all40100000<>+0(SB), Y2, Y0
+	VMULPS      all3df4c401<>+0(SB), Y0, Y0
+	VMOVUPS     Y0, Y3
+	VFMADD231PS all3e379301<>+0(SB), Y1, Y3
+	VMOVUPS     Y0, Y0
+	VFMADD231PS allbe379301<>+0(SB), Y1, Y0
+	VMOVUPS     Y3, (R9)(CX*1)
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     Y0, (R9)
+	VMOVUPS     Y2, (R9)(CX*1)
+	SUBQ        CX, R9
+	SUBQ        CX, R9
+	SUBQ        CX, R9
+	SUBQ        CX, R9
+	ADDQ        $0x00000020, R9
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000008, R11
+	CMPQ        R11, $0x00000008
+	JGE         loop7
+
+skip6:
+	TESTQ        R11, R11
+	JZ           skip8
+	VMOVD        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (SI)(R10*1), Y0, Y1
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMASKMOVPS   (R8)(R10*1), Y0, Y3
+	VMULPS       all3f91a2b4<>+0(SB), Y1, Y4
+	VMASKMOVPS   Y4, Y0, (R9)
+	VMOVUPS      Y1, Y4
+	VFMADD231PS  all3ec80000<>+0(SB), Y3, Y4
+	VMULPS       allbf303b34<>+0(SB), Y4, Y4
+	VMOVUPS      Y4, Y5
+	VFMADD231PS  allbedc4a01<>+0(SB), Y2, Y5
+	VMOVUPS      Y4, Y4
+	VFMADD231PS  all3edc4a01<>+0(SB), Y2, Y4
+	VMASKMOVPS   Y5, Y0, (R9)(CX*1)
+	LEAQ         (R9)(CX*2), R9
+	VMASKMOVPS   Y4, Y0, (R9)
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  all40100000<>+0(SB), Y3, Y1
+	VMULPS       all3df4c401<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y4
+	VFMADD231PS  all3e379301<>+0(SB), Y2, Y4
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  allbe379301<>+0(SB), Y2, Y1
+	VMASKMOVPS   Y4, Y0, (R9)(CX*1)
+	LEAQ         (R9)(CX*2), R9
+	VMASKMOVPS   Y1, Y0, (R9)
+	VMASKMOVPS   Y3, Y0, (R9)(CX*1)
+	SUBQ         CX, R9
+	SUBQ         CX, R9
+	SUBQ         CX, R9
+	SUBQ         CX, R9
+
+skip8:
+	MOVQ l_DstStep+104(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, AX
+	MOVQ l_SrcStep+112(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+DATA all3f91a2b4<>+0(SB)/8, $0x3f91a2b43f91a2b4
+DATA all3f91a2b4<>+8(SB)/8, $0x3f91a2b43f91a2b4
+DATA all3f91a2b4<>+16(SB)/8, $0x3f91a2b43f91a2b4
+DATA all3f91a2b4<>+24(SB)/8, $0x3f91a2b43f91a2b4
+GLOBL all3f91a2b4<>(SB), RODATA|NOPTR, $32
+
+DATA allbf303b34<>+0(SB)/8, $0xbf303b34bf303b34
+DATA allbf303b34<>+8(SB)/8, $0xbf303b34bf303b34
+DATA allbf303b34<>+16(SB)/8, $0xbf303b34bf303b34
+DATA allbf303b34<>+24(SB)/8, $0xbf303b34bf303b34
+GLOBL allbf303b34<>(SB), RODATA|NOPTR, $32
+
+DATA allbedc4a01<>+0(SB)/8, $0xbedc4a01bedc4a01
+DATA allbedc4a01<>+8(SB)/8, $0xbedc4a01bedc4a01
+DATA allbedc4a01<>+16(SB)/8, $0xbedc4a01bedc4a01
+DATA allbedc4a01<>+24(SB)/8, $0xbedc4a01bedc4a01
+GLOBL allbedc4a01<>(SB), RODATA|NOPTR, $32
+
+DATA all3edc4a01<>+0(SB)/8, $0x3edc4a013edc4a01
+DATA all3edc4a01<>+8(SB)/8, $0x3edc4a013edc4a01
+DATA all3edc4a01<>+16(SB)/8, $0x3edc4a013edc4a01
+DATA all3edc4a01<>+24(SB)/8, $0x3edc4a013edc4a01
+GLOBL all3edc4a01<>(SB), RODATA|NOPTR, $32
+
+DATA all3df4c401<>+0(SB)/8, $0x3df4c4013df4c401
+DATA all3df4c401<>+8(SB)/8, $0x3df4c4013df4c401
+DATA all3df4c401<>+16(SB)/8, $0x3df4c4013df4c401
+DATA all3df4c401<>+24(SB)/8, $0x3df4c4013df4c401
+GLOBL all3df4c401<>(SB), RODATA|NOPTR, $32
+
+DATA all3e379301<>+0(SB)/8, $0x3e3793013e379301
+DATA all3e379301<>+8(SB)/8, $0x3e3793013e379301
+DATA all3e379301<>+16(SB)/8, $0x3e3793013e379301
+DATA all3e379301<>+24(SB)/8, $0x3e3793013e379301
+GLOBL all3e379301<>(SB), RODATA|NOPTR, $32
+
+DATA allbe379301<>+0(SB)/8, $0xbe379301be379301
+DATA allbe379301<>+8(SB)/8, $0xbe379301be379301
+DATA allbe379301<>+16(SB)/8, $0xbe379301be379301
+DATA allbe379301<>+24(SB)/8, $0xbe379301be379301
+GLOBL allbe379301<>(SB), RODATA|NOPTR, $32
+
+// func toImageAVX2(dst []float32, src []float32, zeros []float32, l struct{Width int; Count int; DstStride int; SrcStride int; DstStep int; SrcStep int}, first int, stop int)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·toImageAVX2(SB), NOSPLIT, $0-136
+	MOVQ    l_SrcStride+96(FP), AX
+	SHLQ    $0x02, AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    first+120(FP), DX
+	MOVQ    stop+128(FP), BX
+	MOVQ    zeros_base+48(FP), SI
+	CMPQ    DX, $0x00
+	JG      skip1
+	CMPQ    BX, $0x00
+	CMOVQGT CX, SI
+	ADDQ    AX, CX
+
+skip1:
+	MOVQ    zeros_base+48(FP), DI
+	CMPQ    DX, $0x01
+	JG      skip2
+	CMPQ    BX, $0x01
+	CMOVQGT CX, DI
+	ADDQ    AX, CX
+
+skip2:
+	MOVQ    zeros_base+48(FP), R8
+	CMPQ    DX, $0x02
+	JG      skip3
+	CMPQ    BX, $0x02
+	CMOVQGT CX, R8
+	ADDQ    AX, CX
+
+skip3:
+	MOVQ    zeros_base+48(FP), R9
+	CMPQ    DX, $0x03
+	JG      skip4
+	CMPQ    BX, $0x03
+	CMOVQGT CX, R9
+	ADDQ    AX, CX
+
+skip4:
+	MOVQ    zeros_base+48(FP), R10
+	CMPQ    DX, $0x04
+	JG      skip5
+	CMPQ    BX, $0x04
+	CMOVQGT CX, R10
+	ADDQ    AX, CX
+
+skip5:
+	MOVQ    zeros_base+48(FP), R11
+	CMPQ    DX, $0x05
+	JG      skip6
+	CMPQ    BX, $0x05
+	CMOVQGT CX, R11
+	ADDQ    AX, CX
+
+skip6:
+	MOVQ dst_base+0(FP), AX
+	MOVQ l_DstStride+88(FP), CX
+	SHLQ $0x02, CX
+	XORQ DX, DX
+	MOVQ l_Count+80(FP), BX
+	CMPQ BX, $0x00000001
+	JL   skip7
+
+loop8:
+	MOVQ AX, R12
+	MOVQ DX, R13
+	MOVQ l_Width+72(FP), R14
+	CMPQ R14, $0x00000008
+	JL   skip9
+
+loop10:
+	VMOVUPS     (SI)(R13*1), Y0
+	VMOVUPS     (DI)(R13*1), Y1
+	VMOVUPS     (R8)(R13*1), Y2
+	VMOVUPS     (R9)(R13*1), Y3
+	VMOVUPS     (R10)(R13*1), Y4
+	VMOVUPS     (R11)(R13*1), Y5
+	VADDPS      Y2, Y1, Y6
+	VSUBPS      Y2, Y1, Y1
+	VADDPS      Y4, Y3, Y2
+	VSUBPS      Y4, Y3, Y3
+	VADDPS      Y6, Y0, Y0
+	VADDPS      Y2, Y0, Y0
+	VMULPS      all3f200000<>+0(SB), Y1, Y4
+	VFMADD231PS all3fc00000<>+0(SB), Y3, Y4
+	VMULPS      all3ec80000<>+0(SB), Y6, Y6
+	VFMADD231PS all40100000<>+0(SB), Y2, Y6
+	VFMADD231PS all3e7a0000<>+0(SB), Y1, Y5
+	VFMADD231PS all40580000<>+0(SB), Y3, Y5
+	VMOVUPS     Y0, (R12)
+	VMOVUPS     Y4, (R12)(CX*1)
+	LEAQ        (R12)(CX*2), R12
+	VMOVUPS     Y6, (R12)
+	VMOVUPS     Y5, (R12)(CX*1)
+	SUBQ        CX, R12
+	SUBQ        CX, R12
+	ADDQ        $0x00000020, R12
+	ADDQ        $0x00000020, R13
+	SUBQ        $0x00000008, R14
+	CMPQ        R14, $0x00000008
+	JGE         loop10
+
+skip9:
+	TESTQ        R14, R14
+	JZ           skip11
+	VMOVD        R14, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (SI)(R13*1), Y0, Y1
+	VMASKMOVPS   (DI)(R13*1), Y0, Y2
+	VMASKMOVPS   (R8)(R13*1), Y0, Y3
+	VMASKMOVPS   (R9)(R13*1), Y0, Y4
+	VMASKMOVPS   (R10)(R13*1), Y0, Y5
+	VMASKMOVPS   (R11)(R13*1), Y0, Y6
+	VADDPS       Y3, Y2, Y7
+	VSUBPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y1, Y1
+	VADDPS       Y3, Y1, Y1
+	VMULPS       all3f200000<>+0(SB), Y2, Y5
+	VFMADD231PS  all3fc00000<>+0(SB), Y4, Y5
+	VMULPS       all3ec80000<>+0(SB), Y7, Y7
+	VFMADD231PS  all40100000<>+0(SB), Y3, Y7
+	VFMADD231PS  all3e7a0000<>+0(SB), Y2, Y6
+	VFMADD231PS  all40580000<>+0(SB), Y4, Y6
+	VMASKMOVPS   Y1, Y0, (R12)
+	VMASKMOVPS   Y5, Y0, (R12)(CX*1)
+	LEAQ         (R12)(CX*2), R12
+	VMASKMOVPS   Y7, Y0, (R12)
+	VMASKMOVPS   Y6, Y0, (R12)(CX*1)
+	SUBQ         CX, R12
+	SUBQ         CX, R12
+
+skip11:
+	MOVQ l_DstStep+104(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, AX
+	MOVQ l_SrcStep+112(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, DX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop8
+
+skip7:
+	VZEROUPPER
+	RET
+
+DATA all3e7a0000<>+0(SB)/8, $0x3e7a00003e7a0000
+DATA all3e7a0000<>+8(SB)/8, $0x3e7a00003e7a0000
+DATA all3e7a0000<>+16(SB)/8, $0x3e7a00003e7a0000
+DATA all3e7a0000<>+24(SB)/8, $0x3e7a00003e7a0000
+GLOBL all3e7a0000<>(SB), RODATA|NOPTR, $32
+
+DATA all40580000<>+0(SB)/8, $0x4058000040580000
+DATA all40580000<>+8(SB)/8, $0x4058000040580000
+DATA all40580000<>+16(SB)/8, $0x4058000040580000
+DATA all40580000<>+24(SB)/8, $0x4058000040580000
+GLOBL all40580000<>(SB), RODATA|NOPTR, $32
+
+// func toKernelAVX2(dst []float32, src []float32, zeros []float32, l struct{Width int; Count int; DstStride int; SrcStride int; DstStep int; SrcStep int}, first int, stop int)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·toKernelAVX2(SB), NOSPLIT, $0-136
+	MOVQ    l_SrcStride+96(FP), AX
+	SHLQ    $0x02, AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    first+120(FP), DX
+	MOVQ    stop+128(FP), BX
+	MOVQ    zeros_base+48(FP), SI
+	CMPQ    DX, $0x00
+	JG      skip1
+	CMPQ    BX, $0x00
+	CMOVQGT CX, SI
+	ADDQ    AX, CX
+
+skip1:
+	MOVQ    zeros_base+48(FP), DI
+	CMPQ    DX, $0x01
+	JG      skip2
+	CMPQ    BX, $0x01
+	CMOVQGT CX, DI
+	ADDQ    AX, CX
+
+skip2:
+	MOVQ    zeros_base+48(FP), R8
+	CMPQ    DX, $0x02
+	JG      skip3
+	CMPQ    BX, $0x02
+	CMOVQGT CX, R8
+	ADDQ    AX, CX
+
+skip3:
+	MOVQ    zeros_base+48(FP), R9
+	CMPQ    DX, $0x03
+	JG      skip4
+	CMPQ    BX, $0x03
+	CMOVQGT CX, R9
+	ADDQ    AX, CX
+
+skip4:
+	MOVQ    zeros_base+48(FP), R10
+	CMPQ    DX, $0x04
+	JG      skip5
+	CMPQ    BX, $0x04
+	CMOVQGT CX, R10
+	ADDQ    AX, CX
+
+skip5:
+	MOVQ    zeros_base+48(FP), R11
+	CMPQ    DX, $0x05
+	JG      skip6
+	CMPQ    BX, $0x05
+	CMOVQGT CX, R11
+	ADDQ    AX, CX
+
+skip6:
+	MOVQ dst_base+0(FP), AX
+	MOVQ l_DstStride+88(FP), CX
+	SHLQ $0x02, CX
+	XORQ DX, DX
+	MOVQ l_Count+80(FP), BX
+	CMPQ BX, $0x00000001
+	JL   skip7
+
+loop8:
+	MOVQ AX, R12
+	MOVQ DX, R13
+	MOVQ l_Width+72(FP), R14
+	CMPQ R14, $0x00000008
+	JL   skip9
+
+loop10:
+	VMOVUPS     (SI)(R13*1), Y0
+	VMOVUPS     (DI)(R13*1), Y1
+	VMOVUPS     (R8)(R13*1), Y2
+	VMOVUPS     (R9)(R13*1), Y3
+	VMOVUPS     (R10)(R13*1), Y4
+	VMOVUPS     (R11)(R13*1), Y5
+	VADDPS      Y2, Y1, Y6
+	VMULPS      allbf303b34<>+0(SB), Y6, Y6
+	VADDPS      Y4, Y3, Y7
+	VMULPS      all3df4c401<>+0(SB), Y7, Y7
+	VADDPS      Y7, Y6, Y8
+	VFMADD231PS all3f91a2b4<>+0(SB), Y0, Y8
+	VSUBPS      Y2, Y1, Y0
+	VMULPS      allbedc4a01<>+0(SB), Y0, Y0
+	VSUBPS      Y4, Y3, Y1
+	VFMADD231PS all3e379301<>+0(SB), Y1, Y0
+	VFMADD231PS all3ec80000<>+0(SB), Y6, Y5
+	VFMADD231PS all40100000<>+0(SB), Y7, Y5
+	VMOVUPS     Y8, (R12)
+	VMOVUPS     Y0, (R12)(CX*1)
+	LEAQ        (R12)(CX*2), R12
+	VMOVUPS     Y5, (R12)
+	SUBQ        CX, R12
+	SUBQ        CX, R12
+	ADDQ        $0x00000020, R12
+	ADDQ        $0x00000020, R13
+	SUBQ        $0x00000008, R14
+	CMPQ        R14, $0x00000008
+	JGE         loop10
+
+skip9:
+	TESTQ        R14, R14
+	JZ           skip11
+	VMOVD        R14, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (SI)(R13*1), Y0, Y1
+	VMASKMOVPS   (DI)(R13*1), Y0, Y2
+	VMASKMOVPS   (R8)(R13*1), Y0, Y3
+	VMASKMOVPS   (R9)(R13*1), Y0, Y4
+	VMASKMOVPS   (R10)(R13*1), Y0, Y5
+	VMASKMOVPS   (R11)(R13*1), Y0, Y6
+	VADDPS       Y3, Y2, Y7
+	VMULPS       allbf303b34<>+0(SB), Y7, Y7
+	VADDPS       Y5, Y4, Y8
+	VMULPS       all3df4c401<>+0(SB), Y8, Y8
+	VADDPS       Y8, Y7, Y9
+	VFMADD231PS  all3f91a2b4<>+0(SB), Y1, Y9
+	VSUBPS       Y3, Y2, Y1
+	VMULPS       allbedc4a01<>+0(SB), Y1, Y1
+	VSUBPS       Y5, Y4, Y2
+	VFMADD231PS  all3e379301<>+0(SB), Y2, Y1
+	VFMADD231PS  all3ec80000<>+0(SB), Y7, Y6
+	VFMADD231PS  all40100000<>+0(SB), Y8, Y6
+	VMASKMOVPS   Y9, Y0, (R12)
+	VMASKMOVPS   Y1, Y0, (R12)(CX*1)
+	LEAQ         (R12)(CX*2), R12
+	VMASKMOVPS   Y6, Y0, (R12)
+	SUBQ         CX, R12
+	SUBQ         CX, R12
+
+skip11:
+	MOVQ l_DstStep+104(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, AX
+	MOVQ l_SrcStep+112(FP), R12
+	SHLQ $0x02, R12
+	ADDQ R12, DX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop8
+
+skip7:
+	VZEROUPPER
+	RET
+
 // func swapControl(word uint32) uint32
 // Requires: AVX
 TEXT ·swapControl(SB), NOSPLIT, $8-12

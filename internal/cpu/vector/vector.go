@@ -19,8 +19,14 @@ type routines struct {
 	poolMax     func(dst, x []float32, w *Windows)
 	poolSet     func(dst, x, y []float32, w *Windows)
 	poolAdd     func(dst, x, y []float32, w *Windows)
+	winograd    [transforms]func(dst, src, zeros []float32, l Lines, first, stop int)
 	prefetch    func(src []float32)
 	swapControl func(word uint32) uint32 // nil in Go
+
+	// These are nil where they are made of the others.
+	gelu, geluGradient Map
+	softmax            func(x []float32, rows, width, pitch int, scale float32)
+	softmaxGradient    func(d, weights []float32, rows, width, pitch int, scale float32)
 }
 
 var portable = routines{
@@ -41,6 +47,7 @@ var portable = routines{
 	poolMax:    poolMax,
 	poolSet:    poolSet,
 	poolAdd:    poolAdd,
+	winograd:   portableTransforms(),
 	prefetch:   func([]float32) {},
 }
 

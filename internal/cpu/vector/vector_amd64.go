@@ -37,6 +37,10 @@ func accelerate(r routines) routines {
 	r.poolMax = func(dst, x []float32, w *Windows) { poolMaxAVX2(dst, x, w.Taps, w.Count, w.Step, w.Channels) }
 	r.poolSet = func(dst, x, y []float32, w *Windows) { poolSetAVX2(dst, x, y, w.Taps, w.Count, w.Step, w.Channels) }
 	r.poolAdd = func(dst, x, y []float32, w *Windows) { poolAddAVX2(dst, x, y, w.Taps, w.Count, w.Step, w.Channels) }
+	r.gelu, r.geluGradient, r.softmax, r.softmaxGradient = geluAVX2, geluGradientAVX2, softmaxAVX2, softmaxGradientAVX2
+	r.winograd = [...]func(dst, src, zeros []float32, l Lines, first, stop int){
+		FromImage: fromImageAVX2, ToImage: toImageAVX2, FromGradient: fromGradientAVX2, FromKernel: fromKernelAVX2, ToKernel: toKernelAVX2,
+	}
 	return r
 }
 

@@ -63,6 +63,10 @@ var maskTable = sync.OnceValue(func() operand.Mem {
 	return table("masks", 2*lanes, func(i int) uint32 { return uint32(i/lanes - 1) })
 })
 
+var laneNumbers = sync.OnceValue(func() operand.Mem {
+	return table("laneNumbers", lanes, func(i int) uint32 { return uint32(i) })
+})
+
 // firstLanes returns a mask of so many lanes, at most all.
 func firstLanes(count reg.Register) operand.Op {
 	pointer, back, mask := build.GP64(), copyOf(count), build.YMM()

@@ -16,6 +16,8 @@ func main() {
 	transpose()
 	uniform()
 	pooling()
+	compounds()
+	winograd()
 	control()
 	prefetch()
 	build.Generate()

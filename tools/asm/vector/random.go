@@ -6,7 +6,7 @@ import "github.com/mmcloughlin/avo/build"
 func uniform() {
 	function("uniform", "dst []float32, counter, key uint32", func() {
 		dst, key := base("dst"), broadcastWord("key")
-		counter := addInts(broadcastWord("counter"), value{table("laneNumbers", lanes, func(i int) uint32 { return uint32(i) })})
+		counter := addInts(broadcastWord("counter"), value{laneNumbers()})
 		strips(length("dst"), []int{4, 1}, func(s strip) {
 			x := make(value, s.vectors)
 			for i := range x {
