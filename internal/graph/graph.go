@@ -20,6 +20,8 @@ type Graph struct {
 	hashes map[uint32]bool
 	linked int    // nodes whose edges gorgonia knows
 	scope  string // given to new nodes
+
+	gradientOf prim.Op // likewise
 }
 
 func newGraph() *Graph { return &Graph{expr: G.NewGraph(), hashes: map[uint32]bool{}} }
@@ -97,7 +99,7 @@ func (g *Graph) apply(op prim.Op, operands ...*G.Node) *G.Node {
 
 func (g *Graph) add(op *Op) *G.Node {
 	op.graph, op.Scope, op.serial = g, g.scope, uint32(len(g.types))
-	op.Operands = slices.Clone(op.Operands)
+	op.Operands, op.GradientOf = slices.Clone(op.Operands), g.gradientOf
 	return g.insert(op.result, func(salt int) []G.NodeConsOpt {
 		op.salt = uint32(salt)
 		return []G.NodeConsOpt{G.WithType(op.resultType()), G.WithOp(op), G.WithChildren(op.Operands), G.WithShape(op.result.Shape...)}

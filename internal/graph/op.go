@@ -18,6 +18,8 @@ type Op struct {
 	Operands G.Nodes
 	Parts    []prim.Type // the results of an op that has several
 	Scope    string
+	// GradientOf is the op whose gradient this one helps to compute, or nil in a forward pass.
+	GradientOf prim.Op
 
 	graph        *Graph
 	result       prim.Type

@@ -40,6 +40,7 @@ func (g *Graph) gradients(ys, seeds, xs G.Nodes) G.Nodes {
 		if sums[id] == nil || op == nil || !leadsOn(op) {
 			continue
 		}
+		g.gradientOf = op.Prim
 		gradients, err := op.SymDiff(op.Operands, n, sums[id])
 		if err != nil {
 			panic(failure{err})
@@ -50,6 +51,7 @@ func (g *Graph) gradients(ys, seeds, xs G.Nodes) G.Nodes {
 			}
 		}
 	}
+	g.gradientOf = nil
 
 	found := make(G.Nodes, len(xs))
 	for i, x := range xs {

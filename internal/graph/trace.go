@@ -22,6 +22,9 @@ type Trace struct {
 	origins map[int]*Node
 }
 
+// OptimizerScope is the Scope of what an optimizer computes.
+const OptimizerScope = "(optimizer)"
+
 // NewTrace returns an empty trace.
 func NewTrace() *Trace { return &Trace{origins: map[int]*Node{}} }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/ops"
 )
@@ -35,6 +36,9 @@ func (s *State) Apply(c *engine.Call, vars []*engine.Variable, gradients []engin
 	if err != nil {
 		return err
 	}
+	trace := internals.Trace(c)
+	defer func(outer string) { trace.Scope = outer }(trace.Scope)
+	trace.Scope = graph.OptimizerScope
 	batches := c.Read(s.batches)
 	t := &step{State: s, c: c, rate: s.readRate(c), updates: batches}
 	if err := t.rate.Err(); err != nil {
