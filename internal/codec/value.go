@@ -28,6 +28,8 @@ type Value struct {
 	Text   string // a String, or a Number's literal as Python's json module spells it
 	Items  []Value
 	Fields []Field
+	// Resolved, if set, is where the decoder of a relative path leaves the absolute one.
+	Resolved *string
 }
 
 // Field is an entry of a Map. Pos is the position of the key.
