@@ -1,0 +1,19 @@
+/* CUDA 13 changed five calls that gorgonia.org/cu v0.9.6 makes. The driver still exports their earlier forms, which
+   this header declares. Its folder goes first on the include path. */
+#ifndef ARGALI_COMPAT_CUDA_H
+#define ARGALI_COMPAT_CUDA_H
+#include_next <cuda.h>
+#if CUDA_VERSION >= 13000
+#undef cuCtxCreate
+#undef cuMemAdvise
+#undef cuMemPrefetchAsync
+#undef cuGraphAddDependencies
+#undef cuGraphGetEdges
+#define cuCtxCreate cuCtxCreate_v2
+CUresult cuCtxCreate_v2(CUcontext *, unsigned int, CUdevice);
+CUresult cuMemAdvise(CUdeviceptr, size_t, CUmem_advise, CUdevice);
+CUresult cuMemPrefetchAsync(CUdeviceptr, size_t, CUdevice, CUstream);
+CUresult cuGraphAddDependencies(CUgraph, const CUgraphNode *, const CUgraphNode *, size_t);
+CUresult cuGraphGetEdges(CUgraph, CUgraphNode *, CUgraphNode *, size_t *);
+#endif
+#endif
