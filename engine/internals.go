@@ -155,6 +155,11 @@ func (internals) CheckIntact(layer Layer) (err error) {
 // OwnVariables returns a layer's variables without those of the layers inside it, in Keras's order.
 func (internals) OwnVariables(layer Layer) []*Variable { return ownVariables(layer) }
 
+// Transients returns what a layer, without those inside it, remembers from batch to batch.
+func (internals) Transients(layer Layer) []*Variable {
+	return slices.DeleteFunc(slices.Clone(layer.base().variables), func(v *Variable) bool { return !v.weight.Transient })
+}
+
 // Echo has files hold a weight of an inner layer under the layer that is being built too, as Keras
 // does with a variable that is an attribute of both.
 func (internals) Echo(b *Build, v *Variable) { b.owner.echoed = []*Variable{v} }

@@ -17,6 +17,11 @@ type Metric interface {
 	Measure(o *Outcome) Tensor
 }
 
+// Directed is a [Metric] that knows which way is better, so that a callback can monitor it with no mode given.
+type Directed interface {
+	HigherIsBetter() bool
+}
+
 // Summarizer is a [Metric] that is not a mean, such as precision. Its Measure returns a [Tuple] of sums
 // over the rows that it is shown, weighed with [Outcome.Weigh], whose shapes are known and the same for
 // every batch. They are added up over devices and batches.

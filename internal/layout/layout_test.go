@@ -27,7 +27,7 @@ var floors = [][]string{
 	{"data", "internal/function"},
 	{"ops"},
 	{"internal/operation", "internal/literal"},
-	{"engine"},
+	{"engine", "internal/checkpoint"},
 	{"internal/codec", "internal/wiring"},
 	{"internal/plan", "internal/stock"},
 	{"internal/graph"},

@@ -31,6 +31,7 @@ type State struct {
 	rate    *engine.Variable // nil under a schedule
 	kept    map[*engine.Variable]*kept
 	shared  map[string]*engine.Variable
+	swapped bool // the weights and their averages have changed places
 }
 
 // New checks an optimizer's arguments, and returns the state of one that has taken no step.

@@ -26,7 +26,7 @@ const (
 // pipe, a device or an open descriptor such as /dev/stdout cannot be replaced
 // and is written directly.
 //
-// Only a killed process leaves its temporary file, .argali-*.tmp, beside the target.
+// Only a killed process leaves its temporary file, .argali-*.tmp, beside the target. See [Sweep].
 func Write(path string, write func(io.Writer) error) error {
 	if path == "" {
 		return errors.New("cannot write a file: the path is empty")
@@ -103,7 +103,7 @@ func replace(path, target string, old fs.FileInfo, write func(io.Writer) error) 
 		mode = old.Mode().Perm()
 	}
 	folder := filepath.Dir(target)
-	temporary := filepath.Join(folder, ".argali-"+rand.Text()+".tmp")
+	temporary := filepath.Join(folder, prefixFor(target)+rand.Text()+temporarySuffix)
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return blame(path, err)

@@ -25,9 +25,9 @@ func CheckWritable(path string) error {
 	if info, err := os.Stat(folder); err == nil && !info.IsDir() {
 		return fmt.Errorf("cannot write %s: %s is a file, not a folder", path, folder)
 	}
-	probe, err := os.CreateTemp(folder, ".argali-*.tmp")
+	probe, err := os.CreateTemp(folder, temporaryPrefix+"*"+temporarySuffix)
 	if err == nil {
-		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+		err = errors.Join(probe.Close(), os.RemoveAll(probe.Name())) // a Sweep may have been first
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write in %s: %w", folder, failed.Err)
