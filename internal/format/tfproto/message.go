@@ -1,0 +1,33 @@
+// Package tfproto encodes the protocol buffers that several of TensorFlow's files share: tensors,
+// shapes and graphs. It needs no generated code, whose descriptors would slow every program's start.
+package tfproto
+
+import (
+	"math"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Message is an encoded message. Each method appends a field, as the built-in append does.
+type Message []byte
+
+// Int appends an integer, an enum or a bool.
+func (m Message) Int(field protowire.Number, value int64) Message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
+}
+
+// Double appends a double.
+func (m Message) Double(field protowire.Number, value float64) Message {
+	return protowire.AppendFixed64(protowire.AppendTag(m, field, protowire.Fixed64Type), math.Float64bits(value))
+}
+
+// Bytes appends bytes or a nested message.
+func (m Message) Bytes(field protowire.Number, value []byte) Message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
+}
+
+// Text appends a string. Bytes that are not UTF-8 are replaced, since parsers refuse a message that has any.
+func (m Message) Text(field protowire.Number, value string) Message {
+	return m.Bytes(field, []byte(strings.ToValidUTF8(value, "\ufffd")))
+}
