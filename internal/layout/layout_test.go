@@ -23,7 +23,7 @@ var floors = [][]string{
 	{"distribute", "internal/testkit", "internal/opnode"},
 	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective", "internal/optimize"},
 	{"initializers", "layers/regularizers", "layers/constraints", "optimizers/schedules"},
-	{"internal/adapt"},
+	{"internal/adapt", "internal/debugger", "keras/tensorboard"},
 	{"data", "internal/function"},
 	{"ops"},
 	{"internal/operation", "internal/literal"},
