@@ -50,6 +50,7 @@ func read(ctx context.Context, path string, options Options) (*document, error) 
 	for _, assignment := range options.Set {
 		d.report(override(&d.root, assignment))
 	}
+	d.root = notingPaths(d.root)
 	var top sections
 	d.report(d.decoder.Decode(d.root, &top))
 	d.seed = top.Seed

@@ -31,7 +31,7 @@ func (d *document) outputFolder() string {
 		}
 		folder = expandHome(given)
 	}
-	for _, name := range []string{modelFile, historyFile} {
+	for _, name := range []string{modelFile, historyFile, resolvedFile} {
 		if !d.reportAt(d.pos("output"), "output: ", atomicfile.CheckWritable(filepath.Join(folder, name))) {
 			break
 		}
@@ -42,14 +42,24 @@ func (d *document) outputFolder() string {
 func (j *job) save(history *keras.History) (*Result, error) {
 	folder, model := j.output, j.model
 	r := &Result{Model: model, History: history, ModelPath: filepath.Join(folder, modelFile), HistoryPath: filepath.Join(folder, historyFile)}
+	r.ResolvedPath = filepath.Join(folder, resolvedFile)
+	for _, epoch := range history.Epochs {
+		if !j.fit.Validation.IsZero() && (epoch+1)%max(j.fit.ValidationFreq, 1) == 0 {
+			r.ValidatedEpochs = append(r.ValidatedEpochs, epoch)
+		}
+	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return r, fmt.Errorf("cannot save the trained model: %w", err)
 	}
 	if err := j.notes.Save(model, r.ModelPath); err != nil {
 		return r, err
 	}
-	return r, atomicfile.Write(r.HistoryPath, func(w io.Writer) error {
+	err := atomicfile.Write(r.HistoryPath, func(w io.Writer) error {
 		_, err := w.Write(results.HistoryJSON(history.Metrics))
 		return err
 	})
+	if err != nil {
+		return r, err
+	}
+	return r, writeResolved(r.ResolvedPath, j.resolved)
 }

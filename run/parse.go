@@ -91,7 +91,7 @@ func init() {
 		if err := d.Decode(v, &path); err != nil || path == "" {
 			return "", err
 		}
-		return resolved(path, v.Pos), nil
+		return notePath(v), nil
 	}, nil)
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
 )
@@ -37,13 +38,17 @@ func (o Options) progress() io.Writer {
 type Result struct {
 	Model   *keras.Model
 	History *keras.History
+	// ValidatedEpochs are those of History.Epochs that the "val_" metrics belong to.
+	ValidatedEpochs []int
 	// ModelPath and HistoryPath are the files that the two were saved in.
 	ModelPath, HistoryPath string
+	// ResolvedPath is a copy of the run file with the overrides applied and the paths made absolute.
+	ResolvedPath string
 
 	_ struct{}
 }
 
-// File trains the model of a run file, and saves model.keras and history.json in its output folder.
+// File trains the model of a run file, and saves model.keras, history.json and resolved.yaml in its output folder.
 // A run that fails or is cancelled writes nothing. If only the saving fails, the result comes with
 // the error, so that the trained model is not lost.
 func File(ctx context.Context, path string, options Options) (*Result, error) {
@@ -120,6 +125,8 @@ type job struct {
 	fit     keras.FitOptions
 	output  string
 	notes   feed.Notes
+
+	resolved codec.Value
 }
 
 // prepare takes each section as far as the others allow, so that one attempt shows every problem.
@@ -152,6 +159,7 @@ func prepare(ctx context.Context, path string, options Options) (*job, error) {
 	if err := d.errOrCancelled(); err != nil {
 		return nil, err
 	}
+	j.resolved = d.resolve(j.output)
 	if !d.has("fit") {
 		d.notef(d.pos(), "there is no fit section, so training takes 1 epoch in batches of 32; for more, set fit.epochs")
 	}

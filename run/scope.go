@@ -118,8 +118,12 @@ func (d *document) newLayer(entry codec.Value, operands keras.Tensors) keras.Lay
 	if err == nil && layer != nil {
 		if path, _ := codec.FieldOf[string](layer, "VocabularyFile"); path != "" {
 			own := entry.Fields[0].Value
-			pos := cmp.Or(own.At("vocabulary_file").Pos, own.At("vocabulary").Pos, entry.Pos)
-			codec.CopyFields(layer, &struct{ VocabularyFile string }{string(resolved(path, pos))})
+			given, ok := own.Get("vocabulary_file")
+			if !ok {
+				given = own.At("vocabulary")
+			}
+			given.Text, given.Pos = path, cmp.Or(given.Pos, entry.Pos)
+			codec.CopyFields(layer, &struct{ VocabularyFile string }{string(notePath(given))})
 		}
 	}
 	return layer

@@ -33,6 +33,7 @@ func trainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		drawCurves(c, result)
 		_, err = fmt.Fprintf(c.OutOrStdout(), "Saved %s and %s\n", result.ModelPath, result.HistoryPath)
 		return err
 	})
@@ -51,6 +52,7 @@ func checkCommand() *cobra.Command {
 
 func summaryCommand() *cobra.Command {
 	c := &cobra.Command{Use: "summary MODEL.keras|RUN.yaml", Short: "List a model's layers, shapes and weights"}
+	dot := addDotFlag(c)
 	return withRunOptions(c, func(path string, options run.Options) (err error) {
 		var model *keras.Model
 		switch {
@@ -64,7 +66,7 @@ func summaryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return model.Summary(c.OutOrStdout())
+		return dot.describe(model, c.OutOrStdout())
 	})
 }
 
