@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -70,7 +71,8 @@ func elu(x engine.Tensor, alpha float64) engine.Tensor {
 }
 
 func gelu(x engine.Tensor) engine.Tensor {
-	return ops.Multiply(ops.Multiply(x, 0.5), ops.Add(ops.Erf(ops.Multiply(x, 1/math.Sqrt2)), 1))
+	plain := ops.Multiply(ops.Multiply(x, 0.5), ops.Add(ops.Erf(ops.Multiply(x, 1/math.Sqrt2)), 1))
+	return fuse(prim.Gelu{}, engine.Tensors{x}, plain)[0]
 }
 
 func silu(x engine.Tensor) engine.Tensor { return ops.Multiply(x, ops.Sigmoid(x)) }

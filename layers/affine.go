@@ -85,3 +85,14 @@ func (w affineWeights) shift(c *engine.Call, x engine.Tensor, spread []int) engi
 	}
 	return ops.Add(x, ops.Reshape(c.Read(w.beta), spread...))
 }
+
+// operands returns x, gamma and beta as a fused normalization takes them, for weights of one axis.
+func (w affineWeights) operands(c *engine.Call, x engine.Tensor, shape []int) engine.Tensors {
+	in := engine.Tensors{ops.Cast(x, engine.Float32), ops.Ones(shape...), ops.Zeros(shape...)}
+	for i, v := range []*engine.Variable{w.gamma, w.beta} {
+		if v != nil {
+			in[1+i] = c.Read(v)
+		}
+	}
+	return in
+}

@@ -108,8 +108,8 @@ func (h *attentionHeads) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 		return engine.Errorf("%w", err)
 	}
 	project := func(dense *EinsumDense, x engine.Tensor) engine.Tensor { return c.Apply(dense, x.WithoutMask()) }
-	queries := h.byHead(ops.Multiply(project(h.query, query), 1/math.Sqrt(float64(h.keyDim))))
-	keys, values := h.byHead(project(h.key, key)), h.byHead(project(h.value, value))
+	projected, scale := engine.Tensors{project(h.query, query), project(h.key, key), project(h.value, value)}, 1/math.Sqrt(float64(h.keyDim))
+	queries, keys, values := h.byHead(ops.Multiply(projected[0], scale)), h.byHead(projected[1]), h.byHead(projected[2])
 
 	scores := ops.Reshape(ops.Einsum("...qd,...kd->...qk", queries, keys), shape...)
 	if !visible.IsZero() {
@@ -118,11 +118,23 @@ func (h *attentionHeads) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	flat := slices.Concat(shape[:len(h.separate)+1], []int{queries.Dim(-2), keys.Dim(-2)})
 	weights := ops.Reshape(ops.Softmax(ops.Reshape(scores, flat...), -1), shape...)
 	// A query that may see nothing weighs all keys alike in Keras's fast path, and none in its general one.
+	var factors engine.Tensor // what becomes of each weight
 	if general := h.args.Dropout > 0 || c.Flag("return_attention_scores") || query.Rank() != 3; general && !visible.IsZero() {
-		weights = ops.Where(visible, weights, 0)
+		weights, factors = ops.Where(visible, weights, 0), ops.Cast(visible, engine.Float32)
 	}
-	found := ops.Matmul(ops.Reshape(dropout(c, weights, h.args.Dropout, h.args.Seed, nil), flat...), values)
+	used := weights
+	if c.Training() && h.args.Dropout > 0 {
+		kept := dropout(c, ops.Ones(shape...), h.args.Dropout, h.args.Seed, nil)
+		if used = ops.Multiply(weights, kept); !factors.IsZero() {
+			kept = ops.Multiply(kept, factors)
+		}
+		factors = kept
+	}
+	found := ops.Matmul(ops.Reshape(used, flat...), values)
 	found = h.byStep(ops.Reshape(found, slices.Concat(shape[:query.Rank()], []int{h.valueDim})...))
+	if query.Rank() == 3 {
+		found = fuse(prim.Attention{Scale: float32(scale), Hidden: maskedScore}, append(projected, visible, factors), found)[0]
+	}
 	if h.gate != nil {
 		found = ops.Multiply(found, project(h.gate, query))
 	}

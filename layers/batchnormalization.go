@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -124,8 +125,15 @@ func (l *BatchNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor
 		ratio, offset = args.corrections(c, used)
 		factor = ops.Multiply(factor, ratio)
 	}
+	y := transform(centered, factor, offset)
+	if !l.Renorm && !l.Synchronized && x.Mask().IsZero() && axes[0] == x.Rank()-1 {
+		fused := fuse(prim.BatchNorm{Epsilon: float32(args.Epsilon)}, l.affine.operands(c, x, channels), y, used.mean, used.variance)
+		count := ops.Cast(ops.Size(x, axesExcept(x.Rank(), axes[0])...), engine.Float32)
+		share := ops.Divide(count, ops.Maximum(ops.BatchSum(count), 1))
+		y, all = fused[0], batchMoments{ops.BatchSum(ops.Multiply(fused[1], share)), ops.BatchSum(ops.Multiply(fused[2], share))}
+	}
 	args.track(c, all)
-	return transform(centered, factor, offset)
+	return y
 }
 
 // batchMoments has an element for each channel.

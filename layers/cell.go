@@ -48,6 +48,8 @@ type cellStep struct {
 	inputs engine.Tensors
 	// advance returns the output, then the next states.
 	advance func(inputs, states engine.Tensors) engine.Tensor
+	// fused is not nil if one kernel can take all steps.
+	fused *fusedCell
 }
 
 // prepareCell readies a built cell for x, whose first axis is time. It goes by the very type, since
@@ -63,7 +65,7 @@ func prepareCell(c *engine.Call, cell Cell, x engine.Tensor) cellStep {
 	case *convLSTMCell:
 		return cell.prepare(c, x)
 	}
-	return cellStep{engine.Tensors{x}, func(inputs, states engine.Tensors) engine.Tensor {
+	return cellStep{inputs: engine.Tensors{x}, advance: func(inputs, states engine.Tensors) engine.Tensor {
 		return c.Apply(cell, inputs[0], engine.Named("states", states...))
 	}}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -127,4 +128,27 @@ func (g *cellGates) projections(c *engine.Call, x engine.Tensor, state ...int) (
 		input.biases, recurrent.biases = biases[:g.count], biases[g.count:]
 	}
 	return input, recurrent
+}
+
+// fusedCell holds the operands of a [prim.Recurrence] that come from the cell.
+type fusedCell struct {
+	kind                 prim.Cell
+	inputs, kernel, bias engine.Tensor
+}
+
+// fused returns the cell with its gates side by side, or nil if its arguments are not the usual ones.
+func (g *cellGates) fused(c *engine.Call, kind prim.Cell, x engine.Tensor, input, recurrent gateProjection) *fusedCell {
+	if g.args.Activation != "tanh" || g.args.RecurrentActivation != "sigmoid" || len(recurrent.masks) > 0 {
+		return nil
+	}
+	cell := &fusedCell{kind: kind, kernel: c.Read(g.recurrentKernel)}
+	input.kernels = engine.Tensors{c.Read(g.kernel)}
+	if g.bias != nil {
+		biases := ops.Split(ops.Reshape(c.Read(g.bias), -1), len(g.bias.Shape()), 0)
+		if input.biases = biases[:1]; len(biases) > 1 {
+			cell.bias = biases[1]
+		}
+	}
+	cell.inputs = input.gate(0, x)
+	return cell
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -61,6 +62,11 @@ func (l cellLoop) run(cell Cell, x engine.Tensor, states engine.Tensors) (cellRe
 	}
 	for _, loss := range slices.Concat(earlierLosses, stacked[1:]) {
 		l.AddLoss(loss)
+	}
+	if cell := step.fused; cell != nil {
+		operands := slices.Concat(engine.Tensors{cell.inputs, cell.kernel, l.mask, cell.bias}, states)
+		results := fuse(prim.Recurrence{Cell: cell.kind, Reverse: l.reverse}, operands, slices.Concat(stacked[:1], last)...)
+		stacked, last = results[:1], results[1:]
 	}
 	if outputState >= 0 {
 		return cellResults{stacked[0], last[outputState], last}, nil

@@ -2,6 +2,7 @@ package layers
 
 import (
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -88,7 +89,11 @@ func (l *GRUCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 func (l *GRUCell) prepare(c *engine.Call, x engine.Tensor) cellStep {
 	input, recurrent := l.gates.projections(c, x, x.Dim(1), l.Units)
 	gate, squash := l.gates.args.RecurrentActivation.apply, l.gates.args.Activation.apply
-	return cellStep{input.all(x), func(inputs, states engine.Tensors) engine.Tensor {
+	var fused *fusedCell
+	if l.resetsAfter() {
+		fused = l.gates.fused(c, prim.GRU, x, input, recurrent)
+	}
+	return cellStep{inputs: input.all(x), fused: fused, advance: func(inputs, states engine.Tensors) engine.Tensor {
 		h := states[0]
 		update := gate(ops.Add(inputs[0], recurrent.gate(0, h)))
 		reset := gate(ops.Add(inputs[1], recurrent.gate(1, h)))

@@ -7,6 +7,7 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/initializers"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -54,11 +55,16 @@ func (l *LayerNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor
 	if err != nil {
 		return engine.Errorf("%w", err)
 	}
-	centered, factor := standardizeAlong(x, axes, codec.Filled(l).Epsilon)
+	epsilon := codec.Filled(l).Epsilon
+	centered, factor := standardizeAlong(x, axes, epsilon)
 	if l.RMSScaling {
 		centered = x
 	}
-	return l.affine.shift(c, l.affine.scale(c, ops.Multiply(centered, factor), spread), spread)
+	y := l.affine.shift(c, l.affine.scale(c, ops.Multiply(centered, factor), spread), spread)
+	if l.RMSScaling || !slices.Equal(axes, []int{x.Rank() - 1}) {
+		return y
+	}
+	return fuse(prim.LayerNorm{Epsilon: float32(epsilon)}, l.affine.operands(c, x, l.features.shape), y)[0]
 }
 
 // standardizeAlong returns x less its mean, and the factor that gives that a variance of 1.

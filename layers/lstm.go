@@ -2,6 +2,7 @@ package layers
 
 import (
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -85,7 +86,9 @@ func (l *LSTMCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 
 func (l *LSTMCell) prepare(c *engine.Call, x engine.Tensor) cellStep {
 	input, recurrent := l.gates.projections(c, x, x.Dim(1), l.Units)
-	return lstmStep(l.gates.args, input.all(x), recurrent)
+	step := lstmStep(l.gates.args, input.all(x), recurrent)
+	step.fused = l.gates.fused(c, prim.LSTM, x, input, recurrent)
+	return step
 }
 
 // lstmGates counts, in the order of the weights: input, forget, candidate and output.
@@ -93,7 +96,7 @@ const lstmGates = 4
 
 func lstmStep(args gateArguments, inputs engine.Tensors, recurrent gateProjection) cellStep {
 	gate, squash := args.RecurrentActivation.apply, args.Activation.apply
-	return cellStep{inputs, func(inputs, states engine.Tensors) engine.Tensor {
+	return cellStep{inputs: inputs, advance: func(inputs, states engine.Tensors) engine.Tensor {
 		z := recurrent.all(states[0])
 		for i := range z {
 			z[i] = ops.Add(inputs[i], z[i])

@@ -75,7 +75,7 @@ func (l *SimpleRNNCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 
 func (l *SimpleRNNCell) prepare(c *engine.Call, x engine.Tensor) cellStep {
 	input, recurrent := l.gates.projections(c, x, x.Dim(1), l.Units)
-	return cellStep{input.all(x), func(inputs, states engine.Tensors) engine.Tensor {
+	return cellStep{inputs: input.all(x), advance: func(inputs, states engine.Tensors) engine.Tensor {
 		h := l.gates.args.Activation.apply(ops.Add(inputs[0], recurrent.gate(0, states[0])))
 		return engine.Tuple(h, h)
 	}}

@@ -116,7 +116,7 @@ func (f *Function) bind(shapes []prim.Shape, fuses func(prim.Fused) bool) (*grap
 		if err != nil {
 			return nil, nil, err
 		}
-		state := plan.State{Input: f.inputs + i, Array: storage, Output: plan.ReadOnly}
+		state := plan.State{Input: f.inputs + i, Array: storage, Output: plan.ReadOnly, Version: func() uint64 { return internals.Version(a.Variable) }}
 		if done := next - f.outputs; done < len(f.assigned) && f.assigned[done] == a.Variable {
 			state.Output = next
 			next++

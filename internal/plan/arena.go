@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/argali-ml/argali/internal/cpu"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -100,6 +101,11 @@ func (s *schedule) allocate() int {
 // canOverwrite reports whether v may take the memory of an operand that nothing reads later, which
 // is still in the cache.
 func canOverwrite(v, operand *value) bool {
-	return producedBy[*chain](v) && v.typ.DType == prim.Float32 && operand.typ.DType == prim.Float32 &&
-		v.typ.Shape.Size() == operand.typ.Shape.Size()
+	n := v.producer
+	overwrites := producedBy[*chain](v)
+	if fused, ok := n.op.(prim.Fused); ok {
+		at := cpu.Overwritable(fused, slices.Index(n.out, v))
+		overwrites = at >= 0 && n.in[at].root() == operand
+	}
+	return overwrites && v.typ.DType == prim.Float32 && operand.typ.DType == prim.Float32 && v.typ.Shape.Size() == operand.typ.Shape.Size()
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/argali-ml/argali/internal/cpu"
@@ -9,13 +8,12 @@ import (
 )
 
 // chain is elementwise nodes of one shape, run in one pass over memory.
-type chain struct{ cpu.Chain }
+type chain struct {
+	notPrimitive
+	cpu.Chain
+}
 
 func (*chain) Name() string { return "Elementwise" }
-
-func (*chain) Infer([]prim.Type) (prim.Type, error) {
-	return prim.Type{}, errors.New("not a primitive")
-}
 
 // chainFunc returns what n does in a chain, which computes in float32 and so cannot hold integers.
 func chainFunc(n *node) (prim.Func, bool) {

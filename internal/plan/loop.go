@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/argali-ml/argali/internal/cpu"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/graph"
@@ -14,6 +16,7 @@ type loop struct {
 	carries []State
 	in, out []*prim.Array
 	stacks  []stack
+	runs    uint64
 }
 
 // stack collects a value of every turn.
@@ -23,7 +26,7 @@ type stack struct {
 	history       bool        // taken before the turn
 }
 
-func newLoop(w *parallel.Workspace, op *graph.Loop, in, out []*prim.Array) (cpu.Kernel, error) {
+func newLoop(w *parallel.Workspace, op *graph.Loop, in, out []*prim.Array) (_ cpu.Kernel, body *Program, err error) {
 	needed := make([]bool, len(out))
 	for i, result := range out {
 		needed[i] = result != nil
@@ -40,9 +43,13 @@ func newLoop(w *parallel.Workspace, op *graph.Loop, in, out []*prim.Array) (cpu.
 			l.stacks = append(l.stacks, stack{carry, history, prim.Header(carry.Type()), true})
 		}
 	}
-	var err error
-	if l.body, err = compile(op.Body, wanted, l.carries, w); err != nil {
-		return nil, err
+	// What the body makes of captured values alone, such as a packed kernel, lasts for all turns.
+	states := slices.Clone(l.carries)
+	for i := op.Carries + op.Sequences; i < len(in); i++ {
+		states = append(states, State{Input: i, Output: ReadOnly, Version: func() uint64 { return l.runs }})
+	}
+	if l.body, err = compile(op.Body, wanted, states, w); err != nil {
+		return nil, nil, err
 	}
 	for i := op.Carries; i < len(wanted); i++ {
 		if wanted[i] {
@@ -50,10 +57,11 @@ func newLoop(w *parallel.Workspace, op *graph.Loop, in, out []*prim.Array) (cpu.
 			l.stacks = append(l.stacks, stack{emitted, out[op.Carries+i], prim.Header(emitted.Type()), false})
 		}
 	}
-	return l.run, nil
+	return l.run, l.body, nil
 }
 
 func (l *loop) run() error {
+	l.runs++
 	for _, carry := range l.carries {
 		carry.Array.CopyFrom(l.in[carry.Input])
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/argali-ml/argali/internal/cpu"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -45,7 +46,7 @@ func lower(g *graph.Graph, wanted []bool) *schedule {
 		}
 		l.scope = op.Scope
 		if op.Parts != nil {
-			values[id] = l.loop(op, in, live.parts[n])
+			values[id] = l.several(op.Prim, in, op.Parts, live.parts[n])
 		} else {
 			values[id] = []*value{l.apply(op.Prim, g.Type(n), in...)}
 		}
@@ -70,10 +71,15 @@ func (l *lowering) numbered(v *value) *value {
 	return v
 }
 
-func (l *lowering) loop(op *graph.Op, in []*value, needed []bool) []*value {
-	n := &node{op: op.Prim, in: in, out: make([]*value, len(op.Parts)), scope: op.Scope}
-	for i, typ := range op.Parts {
-		if needed[i] {
+// several returns the results of a loop or a fused primitive, of which those that it can leave out may be nil.
+func (l *lowering) several(op prim.Op, in []*value, types []prim.Type, needed []bool) []*value {
+	if norm, ok := op.(prim.BatchNorm); ok {
+		return l.batchNorm(norm, in[0], in[1], in[2])
+	}
+	n := &node{op: op, in: in, out: make([]*value, len(types)), scope: l.scope}
+	fused, isFused := op.(prim.Fused)
+	for i, typ := range types {
+		if needed[i] || isFused && !cpu.Optional(fused, i) {
 			n.out[i] = l.numbered(&value{typ: typ, producer: n, input: notInput})
 		}
 	}
@@ -174,37 +180,6 @@ func fold(op prim.Op, typ prim.Type, in []*value) *prim.Array {
 		return nil
 	}
 	return result
-}
-
-// rewrite returns a cheaper way to the same value, or nil.
-func (l *lowering) rewrite(op prim.Op, typ prim.Type, in []*value) *value {
-	f, elementwise := op.(prim.Func)
-	if !elementwise {
-		return nil
-	}
-	// An elementwise op broadcasts by itself, so repeating can wait until after it, or be dropped.
-	if at := slices.IndexFunc(in, func(v *value) bool { return producedBy[prim.Broadcast](v) }); at >= 0 {
-		narrow := slices.Clone(in)
-		narrow[at] = in[at].producer.in[0]
-		types := make([]prim.Type, len(in))
-		for i, v := range narrow {
-			types[i] = v.typ
-		}
-		if small, err := f.Infer(types); err == nil {
-			return l.apply(prim.Broadcast{Shape: typ.Shape}, typ, l.apply(f, small, narrow...))
-		}
-	}
-	switch {
-	case f == prim.Pow && isNumber(in[1], 2) && in[0].typ.Equal(typ):
-		return l.apply(prim.Mul, typ, in[0], in[0])
-	case f == prim.Gate && producedBy[prim.MaxPoolScatter](in[1]) && in[1].producer.in[0] == in[0]:
-		// The gradient lands where x equals its pooled value, so it can be gated while it is small.
-		scatter := in[1].producer
-		x, gradient := scatter.in[0], scatter.in[1]
-		pooled := l.apply(prim.MaxPool(scatter.op.(prim.MaxPoolScatter)), gradient.typ, x)
-		return l.apply(scatter.op, typ, x, l.apply(prim.Gate, gradient.typ, pooled, gradient))
-	}
-	return nil
 }
 
 func producedBy[Op prim.Op](v *value) bool {

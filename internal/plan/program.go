@@ -20,6 +20,9 @@ type State struct {
 	Array *prim.Array
 	// Output is the output of the graph that becomes the new value when a run succeeds, or ReadOnly.
 	Output int
+	// Version, unless it is nil, grows whenever the value may have changed. What is computed from such
+	// states alone, if they are ReadOnly, is kept from run to run.
+	Version func() uint64
 }
 
 // ReadOnly is the Output of a State that the program does not change.
@@ -27,17 +30,19 @@ const ReadOnly = -1
 
 // Program is a planned graph. It serves one goroutine at a time.
 type Program struct {
-	calls   []call
-	feeds   [][]*prim.Array // for each input, the views that kernels read it through
-	outputs []*prim.Array
-	bytes   int
+	calls    []call
+	prologue prologue
+	feeds    [][]*prim.Array // for each input, the views that kernels read it through
+	outputs  []*prim.Array
+	bytes    int
 }
 
 var _ G.VM = (*Program)(nil)
 
 type call struct {
-	run         cpu.Kernel
-	name, scope string
+	Kernel
+	run  cpu.Kernel
+	body *Program // of a loop
 }
 
 // Compile plans g. Inputs that are not among the states must be fed before each run.
@@ -51,10 +56,21 @@ func Compile(g *graph.Graph, states []State, pool *parallel.Pool) (*Program, err
 
 func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspace) (*Program, error) {
 	s := lower(g, wanted)
+	p := &Program{feeds: make([][]*prim.Array, len(s.inputs))}
+	for _, state := range states {
+		if state.Output == ReadOnly && state.Version != nil {
+			s.inputs[state.Input].version, p.prologue.versions = state.Version, append(p.prologue.versions, state.Version)
+		}
+	}
 	s.fuseEpilogues()
 	s.fuseChains()
+	for _, n := range s.nodes {
+		n.countOperations()
+	}
+	s.arrangeFactors()
+	p.prologue.calls, p.bytes = s.hoistSteady()
 	s.commit(states)
-	p := &Program{feeds: make([][]*prim.Array, len(s.inputs)), bytes: s.allocate()}
+	p.bytes += s.allocate()
 	arrays := func(values []*value) []*prim.Array {
 		views := make([]*prim.Array, len(values))
 		for i, v := range values {
@@ -71,11 +87,17 @@ func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspac
 		return views
 	}
 	for _, n := range s.nodes {
-		run, err := n.kernel(w, arrays(n.in), arrays(n.out))
+		c := call{Kernel: n.describe()}
+		var err error
+		if loop, ok := n.op.(*graph.Loop); ok {
+			c.run, c.body, err = newLoop(w, loop, arrays(n.in), arrays(n.out))
+		} else {
+			c.run, err = n.kernel(w, arrays(n.in), arrays(n.out))
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", n.scope, n.op.Name(), err)
 		}
-		p.calls = append(p.calls, call{run, n.op.Name(), n.scope})
+		p.calls = append(p.calls, c)
 	}
 	p.outputs = arrays(s.outputs)
 	return p, nil
@@ -86,14 +108,23 @@ func (n *node) kernel(w *parallel.Workspace, in, out []*prim.Array) (cpu.Kernel,
 	case *chain:
 		return cpu.NewChain(w, op.Chain, in, out)
 	case *fusedProduct:
-		run, err := product.New(w, op.Op, in[0], in[1], out[0], product.Epilogue{Bias: in[biasOperand], Relu: op.relu, Gate: in[gateOperand]})
-		return func() error { run(); return nil }, err
-	case *graph.Loop:
-		return newLoop(w, op, in, out)
+		e := product.Epilogue{Bias: in[biasOperand], Relu: op.relu, Ceiling: op.ceiling, Gate: in[gateOperand]}
+		if op.prepared != nil {
+			return infallible(op.prepared.New(w, in[0], in[1], out[0], e))
+		}
+		return infallible(product.New(w, op.Op, in[0], in[1], out[0], e))
+	case arrangement:
+		return infallible(op.Arrange(w, in[0], out[0]), nil)
+	case prim.Fused:
+		return cpu.NewFused(w, op, in, out)
 	case prim.Host:
 		return func() error { return op.Run(in, out[0]) }, nil
 	}
 	return cpu.New(w, n.op, in, out[0])
+}
+
+func infallible(run func(), err error) (cpu.Kernel, error) {
+	return func() error { run(); return nil }, err
 }
 
 // Feed points an input at an array of its type, which must not change until the run ends.
@@ -107,7 +138,7 @@ func (p *Program) feedFrom(input int, a *prim.Array, element int) {
 
 // RunAll runs the program once. If it fails, no State has changed.
 func (p *Program) RunAll() error {
-	for i := range p.calls {
+	for i := p.prologue.skipped(); i < len(p.calls); i++ {
 		if err := p.calls[i].run(); err != nil {
 			return p.calls[i].explain(err)
 		}
@@ -116,10 +147,10 @@ func (p *Program) RunAll() error {
 }
 
 func (c *call) explain(err error) error {
-	if _, explained := err.(*scopedError); explained || c.scope == "" { //nolint:errorlint // only a loop's own error is passed on as it is
+	if _, explained := err.(*scopedError); explained || c.Scope == "" { //nolint:errorlint // only a loop's own error is passed on as it is
 		return err
 	}
-	return &scopedError{c.scope, err}
+	return &scopedError{c.Scope, err}
 }
 
 type scopedError struct {
@@ -138,12 +169,12 @@ func (p *Program) Output(i int) *prim.Array { return p.outputs[i] }
 func (p *Program) Kernels() []string {
 	names := make([]string, len(p.calls))
 	for i, c := range p.calls {
-		names[i] = c.name
+		names[i] = c.Name
 	}
 	return names
 }
 
-// ArenaBytes returns the memory that the intermediates share.
+// ArenaBytes returns the memory that the intermediates share, and that which steady values keep.
 func (p *Program) ArenaBytes() int { return p.bytes }
 
 // Reset does nothing: a run depends on no earlier one but through its States.

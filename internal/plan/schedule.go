@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/argali-ml/argali/internal/prim"
+import (
+	"errors"
+
+	"github.com/argali-ml/argali/internal/prim"
+)
 
 // schedule is a program in the making. Each pass rewrites it.
 type schedule struct {
@@ -13,6 +17,15 @@ type node struct {
 	op      prim.Op
 	in, out []*value
 	scope   string
+	// operations is for profiles.
+	operations float64
+}
+
+// notPrimitive is embedded by the ops that only the planner makes.
+type notPrimitive struct{}
+
+func (notPrimitive) Infer([]prim.Type) (prim.Type, error) {
+	return prim.Type{}, errors.New("not a primitive")
 }
 
 // value is an array that is computed, fed, constant, or another one under a new shape.
@@ -24,6 +37,7 @@ type value struct {
 	input    int    // its place among the inputs, or notInput
 	constant bool
 	memory   *prim.Array
+	version  func() uint64 // of an input that seldom changes
 }
 
 const notInput = -1

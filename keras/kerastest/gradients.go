@@ -108,6 +108,12 @@ func (s *subject) checkGradientsIn(training, masked bool) error {
 	if err != nil {
 		return err
 	}
+	probe := func() ([]*prim.Array, error) {
+		for _, v := range keras.TrainableWeightsOf(s.model) {
+			internals.Touch(v)
+		}
+		return forward(batch)
+	}
 	for i, from := range sources {
 		gradient := gradients[i].Floats()
 		var typical float64
@@ -118,7 +124,6 @@ func (s *subject) checkGradientsIn(training, masked bool) error {
 			return fmt.Errorf("the gradient of %s is not finite", from.name)
 		}
 		for _, at := range s.rand.Perm(len(gradient))[:min(len(gradient), elementsTried)] {
-			probe := func() ([]*prim.Array, error) { return forward(batch) }
 			if err := checkSlope(probe, &from.values[at], float64(gradient[at]), typical); err != nil {
 				return fmt.Errorf("element %d of %s: %w", at, from.name, err)
 			}

@@ -330,26 +330,42 @@ skip19:
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
 skip18:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip20
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
-	VMAXPS Y10, Y13, Y10
-	VMAXPS Y11, Y13, Y11
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip20
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y13, Y11
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
 
+skip21:
 skip20:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip21
+	JE     skip22
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -382,7 +398,7 @@ skip20:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip21:
+skip22:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -410,10 +426,10 @@ stored16:
 
 skip11:
 	TESTQ   CX, CX
-	JE      endOfRows22
+	JE      endOfRows23
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip23
+	JLE     skip24
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -434,9 +450,9 @@ skip11:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip24
+	JL     skip25
 
-loop25:
+loop26:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -527,14 +543,14 @@ loop25:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop25
+	JGE          loop26
 
-skip24:
+skip25:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip26
+	JL   skip27
 
-loop27:
+loop28:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -559,9 +575,9 @@ loop27:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop27
+	JGE          loop28
 
-skip26:
+skip27:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -570,7 +586,7 @@ skip26:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip29
+	JE         skip30
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -587,12 +603,12 @@ skip26:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip29:
+skip30:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip30
+	JE      skip31
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip31
+	JNE     skip32
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -631,9 +647,9 @@ skip29:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored28
+	JMP        stored29
 
-skip31:
+skip32:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -659,27 +675,43 @@ skip31:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip30:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip32
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
-	VMAXPS Y10, Y13, Y10
-	VMAXPS Y11, Y13, Y11
+skip31:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip33
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y13, Y11
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
 
-skip32:
+skip34:
+skip33:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip33
+	JE         skip35
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -718,7 +750,7 @@ skip32:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip33:
+skip35:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -738,11 +770,11 @@ skip33:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored28:
-	JMP endOfRows22
+stored29:
+	JMP endOfRows23
 
-skip23:
-	JL skip34
+skip24:
+	JL skip36
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -757,9 +789,9 @@ skip23:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip35
+	JL     skip37
 
-loop36:
+loop38:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -822,14 +854,14 @@ loop36:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop36
+	JGE          loop38
 
-skip35:
+skip37:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip37
+	JL   skip39
 
-loop38:
+loop40:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -847,9 +879,9 @@ loop38:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop38
+	JGE          loop40
 
-skip37:
+skip39:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -858,7 +890,7 @@ skip37:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip40
+	JE      skip42
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -868,12 +900,12 @@ skip37:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip40:
+skip42:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip41
+	JE      skip43
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip42
+	JNE     skip44
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -894,9 +926,9 @@ skip40:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored39
+	JMP     stored41
 
-skip42:
+skip44:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -910,21 +942,31 @@ skip42:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip41:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip43
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-
 skip43:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip45
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip46:
+skip45:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip44
+	JE     skip47
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -945,7 +987,7 @@ skip43:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip44:
+skip47:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -959,10 +1001,10 @@ skip44:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored39:
-	JMP endOfRows22
+stored41:
+	JMP endOfRows23
 
-skip34:
+skip36:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -976,9 +1018,9 @@ skip34:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip45
+	JL     skip48
 
-loop46:
+loop49:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1041,14 +1083,14 @@ loop46:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop46
+	JGE          loop49
 
-skip45:
+skip48:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip47
+	JL   skip50
 
-loop48:
+loop51:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1066,9 +1108,9 @@ loop48:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop48
+	JGE          loop51
 
-skip47:
+skip50:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -1077,7 +1119,7 @@ skip47:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip50
+	JE         skip53
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1087,12 +1129,12 @@ skip47:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip50:
+skip53:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip51
+	JE      skip54
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip52
+	JNE     skip55
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -1119,9 +1161,9 @@ skip50:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored49
+	JMP        stored52
 
-skip52:
+skip55:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1141,21 +1183,31 @@ skip52:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip51:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip53
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+skip54:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip56
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip57
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
 
-skip53:
+skip57:
+skip56:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip54
+	JE         skip58
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -1182,7 +1234,7 @@ skip53:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip54:
+skip58:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -1196,8 +1248,8 @@ skip54:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored49:
-endOfRows22:
+stored52:
+endOfRows23:
 	ADDQ $+6, (SP)
 	JMP  nextRows1
 
@@ -1220,11 +1272,11 @@ height7:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile55:
+nextTile59:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip56
+	JL   skip60
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -1258,9 +1310,9 @@ nextTile55:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip57
+	JL         skip61
 
-loop58:
+loop62:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1339,14 +1391,14 @@ loop58:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop58
+	JGE          loop62
 
-skip57:
+skip61:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip59
+	JL   skip63
 
-loop60:
+loop64:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1368,9 +1420,9 @@ loop60:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop60
+	JGE          loop64
 
-skip59:
+skip63:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1379,7 +1431,7 @@ skip59:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip62
+	JE      skip66
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -1394,12 +1446,12 @@ skip59:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip62:
+skip66:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip63
+	JE      skip67
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip64
+	JNE     skip68
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1427,9 +1479,9 @@ skip62:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored61
+	JMP     stored65
 
-skip64:
+skip68:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -1446,25 +1498,39 @@ skip64:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip63:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip65
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
+skip67:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip69
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip70
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
 
-skip65:
+skip70:
+skip69:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip66
+	JE     skip71
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -1492,7 +1558,7 @@ skip65:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip66:
+skip71:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -1509,18 +1575,18 @@ skip66:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored61:
+stored65:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile55
+	JMP    nextTile59
 
-skip56:
+skip60:
 	TESTQ   CX, CX
-	JE      endOfRows67
+	JE      endOfRows72
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip68
+	JLE     skip73
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -1539,9 +1605,9 @@ skip56:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip69
+	JL     skip74
 
-loop70:
+loop75:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -1620,14 +1686,14 @@ loop70:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop70
+	JGE          loop75
 
-skip69:
+skip74:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip71
+	JL   skip76
 
-loop72:
+loop77:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -1649,9 +1715,9 @@ loop72:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop72
+	JGE          loop77
 
-skip71:
+skip76:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -1660,7 +1726,7 @@ skip71:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip74
+	JE         skip79
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -1675,12 +1741,12 @@ skip71:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip74:
+skip79:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip75
+	JE      skip80
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip76
+	JNE     skip81
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -1713,9 +1779,9 @@ skip74:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored73
+	JMP        stored78
 
-skip76:
+skip81:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -1737,25 +1803,39 @@ skip76:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip75:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip77
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
+skip80:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip82
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip83
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
 
-skip77:
+skip83:
+skip82:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip78
+	JE         skip84
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -1788,7 +1868,7 @@ skip77:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip78:
+skip84:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -1805,11 +1885,11 @@ skip78:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored73:
-	JMP endOfRows67
+stored78:
+	JMP endOfRows72
 
-skip68:
-	JL skip79
+skip73:
+	JL skip85
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -1823,9 +1903,9 @@ skip68:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip80
+	JL     skip86
 
-loop81:
+loop87:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1880,14 +1960,14 @@ loop81:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop81
+	JGE          loop87
 
-skip80:
+skip86:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip82
+	JL   skip88
 
-loop83:
+loop89:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1903,9 +1983,9 @@ loop83:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop83
+	JGE          loop89
 
-skip82:
+skip88:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1914,7 +1994,7 @@ skip82:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip85
+	JE      skip91
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -1923,12 +2003,12 @@ skip82:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip85:
+skip91:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip86
+	JE      skip92
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip87
+	JNE     skip93
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1946,9 +2026,9 @@ skip85:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored84
+	JMP     stored90
 
-skip87:
+skip93:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -1960,20 +2040,29 @@ skip87:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip86:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip88
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
+skip92:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip94
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip95
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
 
-skip88:
+skip95:
+skip94:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip89
+	JE     skip96
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -1991,7 +2080,7 @@ skip88:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip89:
+skip96:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -2003,10 +2092,10 @@ skip89:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored84:
-	JMP endOfRows67
+stored90:
+	JMP endOfRows72
 
-skip79:
+skip85:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -2019,9 +2108,9 @@ skip79:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip90
+	JL     skip97
 
-loop91:
+loop98:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2076,14 +2165,14 @@ loop91:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop91
+	JGE          loop98
 
-skip90:
+skip97:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip92
+	JL   skip99
 
-loop93:
+loop100:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2099,9 +2188,9 @@ loop93:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop93
+	JGE          loop100
 
-skip92:
+skip99:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2110,7 +2199,7 @@ skip92:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip95
+	JE         skip102
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2119,12 +2208,12 @@ skip92:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip95:
+skip102:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip96
+	JE      skip103
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip97
+	JNE     skip104
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2147,9 +2236,9 @@ skip95:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored94
+	JMP        stored101
 
-skip97:
+skip104:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2166,20 +2255,29 @@ skip97:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip96:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip98
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
+skip103:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip105
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip106
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
 
-skip98:
+skip106:
+skip105:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip99
+	JE         skip107
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -2202,7 +2300,7 @@ skip98:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip99:
+skip107:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -2214,8 +2312,8 @@ skip99:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored94:
-endOfRows67:
+stored101:
+endOfRows72:
 	ADDQ $+5, (SP)
 	JMP  nextRows1
 
@@ -2236,11 +2334,11 @@ height6:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile100:
+nextTile108:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip101
+	JL   skip109
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -2270,9 +2368,9 @@ nextTile100:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip102
+	JL         skip110
 
-loop103:
+loop111:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2339,14 +2437,14 @@ loop103:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop103
+	JGE          loop111
 
-skip102:
+skip110:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip104
+	JL   skip112
 
-loop105:
+loop113:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2365,9 +2463,9 @@ loop105:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop105
+	JGE          loop113
 
-skip104:
+skip112:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2376,7 +2474,7 @@ skip104:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip107
+	JE      skip115
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -2389,12 +2487,12 @@ skip104:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip107:
+skip115:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip108
+	JE      skip116
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip109
+	JNE     skip117
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2417,9 +2515,9 @@ skip107:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored106
+	JMP     stored114
 
-skip109:
+skip117:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -2433,23 +2531,35 @@ skip109:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip108:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip110
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
+skip116:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip118
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip119
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
-skip110:
+skip119:
+skip118:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip111
+	JE     skip120
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -2472,7 +2582,7 @@ skip110:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip111:
+skip120:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -2486,18 +2596,18 @@ skip111:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored106:
+stored114:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile100
+	JMP    nextTile108
 
-skip101:
+skip109:
 	TESTQ   CX, CX
-	JE      endOfRows112
+	JE      endOfRows121
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip113
+	JLE     skip122
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -2514,9 +2624,9 @@ skip101:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip114
+	JL     skip123
 
-loop115:
+loop124:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2583,14 +2693,14 @@ loop115:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop115
+	JGE          loop124
 
-skip114:
+skip123:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip116
+	JL   skip125
 
-loop117:
+loop126:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2609,9 +2719,9 @@ loop117:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop117
+	JGE          loop126
 
-skip116:
+skip125:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2620,7 +2730,7 @@ skip116:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip119
+	JE         skip128
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -2633,12 +2743,12 @@ skip116:
 	VADDPS     Y14, Y5, Y5
 	VADDPS     Y14, Y7, Y7
 
-skip119:
+skip128:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip120
+	JE      skip129
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip121
+	JNE     skip130
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2665,9 +2775,9 @@ skip119:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored118
+	JMP        stored127
 
-skip121:
+skip130:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -2685,23 +2795,35 @@ skip121:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 
-skip120:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip122
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
+skip129:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip131
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip132
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
-skip122:
+skip132:
+skip131:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip123
+	JE         skip133
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -2728,7 +2850,7 @@ skip122:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y7, Y7
 
-skip123:
+skip133:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -2742,185 +2864,12 @@ skip123:
 	VMOVUPS    Y6, (SI)(AX*4)
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 
-stored118:
-	JMP endOfRows112
+stored127:
+	JMP endOfRows121
 
-skip113:
-	JL skip124
+skip122:
+	JL skip134
 
-	// A tile of 4 by 8.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+4, CX
-	JL     skip125
-
-loop126:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         8(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         16(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         24(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	ADDQ         $+32, BX
-	SUBQ         $+4, CX
-	JGE          loop126
-
-skip125:
-	ADDQ $+4, CX
-	SUBQ $+1, CX
-	JL   skip127
-
-loop128:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	ADDQ         $+8, BX
-	SUBQ         $+1, CX
-	JGE          loop128
-
-skip127:
-	ADDQ    $+1, CX
-	MOVQ    (SP), BX
-	SHLQ    $0x03, BX
-	ADDQ    block_cRows+0(DI), BX
-	MOVQ    block_c+0(DI), SI
-	LEAQ    (SI)(R14*4), SI
-	MOVQ    block_bias+0(DI), CX
-	TESTQ   CX, CX
-	JE      skip130
-	LEAQ    (CX)(R14*4), CX
-	VMOVUPS (CX), Y14
-	VADDPS  Y14, Y0, Y0
-	VADDPS  Y14, Y1, Y1
-	VADDPS  Y14, Y2, Y2
-	VADDPS  Y14, Y3, Y3
-
-skip130:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip131
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip132
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ    (BX), AX
-	VADDPS  (SI)(AX*4), Y0, Y0
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VADDPS  (SI)(AX*4), Y1, Y1
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VADDPS  (SI)(AX*4), Y2, Y2
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VADDPS  (SI)(AX*4), Y3, Y3
-	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored129
-
-skip132:
-	MOVQ   (BX), AX
-	VADDPS (SI)(AX*4), Y0, Y0
-	MOVQ   8(BX), AX
-	VADDPS (SI)(AX*4), Y1, Y1
-	MOVQ   16(BX), AX
-	VADDPS (SI)(AX*4), Y2, Y2
-	MOVQ   24(BX), AX
-	VADDPS (SI)(AX*4), Y3, Y3
-
-skip131:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip133
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-
-skip133:
-	MOVQ   block_gate+0(DI), DX
-	TESTQ  DX, DX
-	JE     skip134
-	LEAQ   (DX)(R14*4), DX
-	MOVQ   (BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y0, Y0
-	MOVQ   8(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y1, Y1
-	MOVQ   16(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y2, Y2
-	MOVQ   24(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y3, Y3
-
-skip134:
-	MOVQ    (BX), AX
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VMOVUPS Y3, (SI)(AX*4)
-
-stored129:
-	JMP endOfRows112
-
-skip124:
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -2936,7 +2885,7 @@ skip124:
 
 loop136:
 	MOVQ         (BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -2947,7 +2896,7 @@ loop136:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         8(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -2958,7 +2907,7 @@ loop136:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         16(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -2969,7 +2918,7 @@ loop136:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         24(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -2990,7 +2939,7 @@ skip135:
 
 loop138:
 	MOVQ         (BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3005,6 +2954,187 @@ loop138:
 	JGE          loop138
 
 skip137:
+	ADDQ    $+1, CX
+	MOVQ    (SP), BX
+	SHLQ    $0x03, BX
+	ADDQ    block_cRows+0(DI), BX
+	MOVQ    block_c+0(DI), SI
+	LEAQ    (SI)(R14*4), SI
+	MOVQ    block_bias+0(DI), CX
+	TESTQ   CX, CX
+	JE      skip140
+	LEAQ    (CX)(R14*4), CX
+	VMOVUPS (CX), Y14
+	VADDPS  Y14, Y0, Y0
+	VADDPS  Y14, Y1, Y1
+	VADDPS  Y14, Y2, Y2
+	VADDPS  Y14, Y3, Y3
+
+skip140:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip141
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip142
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ    (BX), AX
+	VADDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VADDPS  (SI)(AX*4), Y1, Y1
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VADDPS  (SI)(AX*4), Y2, Y2
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VADDPS  (SI)(AX*4), Y3, Y3
+	VMOVUPS Y3, (SI)(AX*4)
+	JMP     stored139
+
+skip142:
+	MOVQ   (BX), AX
+	VADDPS (SI)(AX*4), Y0, Y0
+	MOVQ   8(BX), AX
+	VADDPS (SI)(AX*4), Y1, Y1
+	MOVQ   16(BX), AX
+	VADDPS (SI)(AX*4), Y2, Y2
+	MOVQ   24(BX), AX
+	VADDPS (SI)(AX*4), Y3, Y3
+
+skip141:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip143
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip144
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip144:
+skip143:
+	MOVQ   block_gate+0(DI), DX
+	TESTQ  DX, DX
+	JE     skip145
+	LEAQ   (DX)(R14*4), DX
+	MOVQ   (BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y0, Y0
+	MOVQ   8(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y1, Y1
+	MOVQ   16(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y2, Y2
+	MOVQ   24(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y3, Y3
+
+skip145:
+	MOVQ    (BX), AX
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VMOVUPS Y3, (SI)(AX*4)
+
+stored139:
+	JMP endOfRows121
+
+skip134:
+	// A tile of 4 by 8.
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   8(SP), SI
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+4, CX
+	JL     skip146
+
+loop147:
+	MOVQ         (BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         8(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         16(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         24(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	ADDQ         $+32, BX
+	SUBQ         $+4, CX
+	JGE          loop147
+
+skip146:
+	ADDQ $+4, CX
+	SUBQ $+1, CX
+	JL   skip148
+
+loop149:
+	MOVQ         (BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	ADDQ         $+8, BX
+	SUBQ         $+1, CX
+	JGE          loop149
+
+skip148:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -3013,7 +3143,7 @@ skip137:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip140
+	JE         skip151
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -3021,12 +3151,12 @@ skip137:
 	VADDPS     Y14, Y2, Y2
 	VADDPS     Y14, Y3, Y3
 
-skip140:
+skip151:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip141
+	JE      skip152
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip142
+	JNE     skip153
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -3045,9 +3175,9 @@ skip140:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored139
+	JMP        stored150
 
-skip142:
+skip153:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -3061,19 +3191,27 @@ skip142:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip141:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip143
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip152:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip154
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip155
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip143:
+skip155:
+skip154:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip144
+	JE         skip156
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -3092,7 +3230,7 @@ skip143:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip144:
+skip156:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -3102,8 +3240,8 @@ skip144:
 	MOVQ       24(BX), AX
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
 
-stored139:
-endOfRows112:
+stored150:
+endOfRows121:
 	ADDQ $+4, (SP)
 	JMP  nextRows1
 
@@ -3124,13 +3262,13 @@ height5:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip145
+	JNE  skip157
 
-nextTile146:
+nextTile158:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip147
+	JL   skip159
 
 	// A tile of 3 by 32.
 	VXORPS Y0, Y0, Y0
@@ -3151,9 +3289,9 @@ nextTile146:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip148
+	JL     skip160
 
-loop149:
+loop161:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -3177,9 +3315,9 @@ loop149:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop149
+	JGE          loop161
 
-skip148:
+skip160:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3188,7 +3326,7 @@ skip148:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip151
+	JE      skip163
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3207,12 +3345,12 @@ skip148:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y11, Y11
 
-skip151:
+skip163:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip152
+	JE      skip164
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip153
+	JNE     skip165
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3242,9 +3380,9 @@ skip151:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 96(SI)(AX*4)
-	JMP     stored150
+	JMP     stored162
 
-skip153:
+skip165:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3261,27 +3399,43 @@ skip153:
 	VADDPS 64(SI)(AX*4), Y10, Y10
 	VADDPS 96(SI)(AX*4), Y11, Y11
 
-skip152:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip154
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
-	VMAXPS Y10, Y13, Y10
-	VMAXPS Y11, Y13, Y11
+skip164:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip166
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y13, Y11
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip167
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
 
-skip154:
+skip167:
+skip166:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip155
+	JE     skip168
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3311,7 +3465,7 @@ skip154:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip155:
+skip168:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -3328,19 +3482,19 @@ skip155:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VMOVUPS Y11, 96(SI)(AX*4)
 
-stored150:
+stored162:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile146
+	JMP    nextTile158
 
-skip147:
-skip145:
-nextTile156:
+skip159:
+skip157:
+nextTile169:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip157
+	JL   skip170
 
 	// A tile of 3 by 16.
 	MOVQ       (SP), BX
@@ -3366,9 +3520,9 @@ nextTile156:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip158
+	JL         skip171
 
-loop159:
+loop172:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -3423,14 +3577,14 @@ loop159:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop159
+	JGE          loop172
 
-skip158:
+skip171:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip160
+	JL   skip173
 
-loop161:
+loop174:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -3446,9 +3600,9 @@ loop161:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop161
+	JGE          loop174
 
-skip160:
+skip173:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3457,7 +3611,7 @@ skip160:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip163
+	JE      skip176
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3468,12 +3622,12 @@ skip160:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y5, Y5
 
-skip163:
+skip176:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip164
+	JE      skip177
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip165
+	JNE     skip178
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3491,9 +3645,9 @@ skip163:
 	VMOVUPS Y4, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored162
+	JMP     stored175
 
-skip165:
+skip178:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3504,21 +3658,31 @@ skip165:
 	VADDPS (SI)(AX*4), Y4, Y4
 	VADDPS 32(SI)(AX*4), Y5, Y5
 
-skip164:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip166
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+skip177:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip179
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip180
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
 
-skip166:
+skip180:
+skip179:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip167
+	JE     skip181
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3536,7 +3700,7 @@ skip166:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip167:
+skip181:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -3547,18 +3711,18 @@ skip167:
 	VMOVUPS Y4, (SI)(AX*4)
 	VMOVUPS Y5, 32(SI)(AX*4)
 
-stored162:
+stored175:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile156
+	JMP    nextTile169
 
-skip157:
+skip170:
 	TESTQ   CX, CX
-	JE      endOfRows168
+	JE      endOfRows182
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip169
+	JLE     skip183
 
 	// A tile of 3 by 16.
 	VXORPS Y0, Y0, Y0
@@ -3573,9 +3737,9 @@ skip157:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip170
+	JL     skip184
 
-loop171:
+loop185:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3630,14 +3794,14 @@ loop171:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop171
+	JGE          loop185
 
-skip170:
+skip184:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip172
+	JL   skip186
 
-loop173:
+loop187:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3653,9 +3817,9 @@ loop173:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop173
+	JGE          loop187
 
-skip172:
+skip186:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -3664,7 +3828,7 @@ skip172:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip175
+	JE         skip189
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -3675,12 +3839,12 @@ skip172:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
 
-skip175:
+skip189:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip176
+	JE      skip190
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip177
+	JNE     skip191
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -3701,9 +3865,9 @@ skip175:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	JMP        stored174
+	JMP        stored188
 
-skip177:
+skip191:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -3717,21 +3881,31 @@ skip177:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip176:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip178
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+skip190:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip192
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip193
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
 
-skip178:
+skip193:
+skip192:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip179
+	JE         skip194
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -3752,7 +3926,7 @@ skip178:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip179:
+skip194:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -3763,11 +3937,11 @@ skip179:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored174:
-	JMP endOfRows168
+stored188:
+	JMP endOfRows182
 
-skip169:
-	JL skip180
+skip183:
+	JL skip195
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
@@ -3779,9 +3953,9 @@ skip169:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip181
+	JL     skip196
 
-loop182:
+loop197:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3820,14 +3994,14 @@ loop182:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop182
+	JGE          loop197
 
-skip181:
+skip196:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip183
+	JL   skip198
 
-loop184:
+loop199:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3839,9 +4013,9 @@ loop184:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop184
+	JGE          loop199
 
-skip183:
+skip198:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3850,19 +4024,19 @@ skip183:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip186
+	JE      skip201
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip186:
+skip201:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip187
+	JE      skip202
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip188
+	JNE     skip203
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3874,9 +4048,9 @@ skip186:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored185
+	JMP     stored200
 
-skip188:
+skip203:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -3884,18 +4058,25 @@ skip188:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip187:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip189
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
+skip202:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip204
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip205
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
 
-skip189:
+skip205:
+skip204:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip190
+	JE     skip206
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3907,7 +4088,7 @@ skip189:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip190:
+skip206:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -3915,10 +4096,10 @@ skip190:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored185:
-	JMP endOfRows168
+stored200:
+	JMP endOfRows182
 
-skip180:
+skip195:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -3929,9 +4110,9 @@ skip180:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip191
+	JL     skip207
 
-loop192:
+loop208:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3970,14 +4151,14 @@ loop192:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop192
+	JGE          loop208
 
-skip191:
+skip207:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip193
+	JL   skip209
 
-loop194:
+loop210:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3989,9 +4170,9 @@ loop194:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop194
+	JGE          loop210
 
-skip193:
+skip209:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4000,19 +4181,19 @@ skip193:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip196
+	JE         skip212
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip196:
+skip212:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip197
+	JE      skip213
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip198
+	JNE     skip214
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4027,9 +4208,9 @@ skip196:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored195
+	JMP        stored211
 
-skip198:
+skip214:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -4040,18 +4221,25 @@ skip198:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip197:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip199
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
+skip213:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip215
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip216
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
 
-skip199:
+skip216:
+skip215:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip200
+	JE         skip217
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -4066,7 +4254,7 @@ skip199:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip200:
+skip217:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -4074,8 +4262,8 @@ skip200:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored195:
-endOfRows168:
+stored211:
+endOfRows182:
 	ADDQ $+3, (SP)
 	JMP  nextRows1
 
@@ -4094,13 +4282,13 @@ height4:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip201
+	JNE  skip218
 
-nextTile202:
+nextTile219:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip203
+	JL   skip220
 
 	// A tile of 2 by 32.
 	VXORPS Y0, Y0, Y0
@@ -4117,9 +4305,9 @@ nextTile202:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip204
+	JL     skip221
 
-loop205:
+loop222:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -4138,9 +4326,9 @@ loop205:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop205
+	JGE          loop222
 
-skip204:
+skip221:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4149,7 +4337,7 @@ skip204:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip207
+	JE      skip224
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4164,12 +4352,12 @@ skip204:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y7, Y7
 
-skip207:
+skip224:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip208
+	JE      skip225
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip209
+	JNE     skip226
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4190,9 +4378,9 @@ skip207:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 96(SI)(AX*4)
-	JMP     stored206
+	JMP     stored223
 
-skip209:
+skip226:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4204,23 +4392,35 @@ skip209:
 	VADDPS 64(SI)(AX*4), Y6, Y6
 	VADDPS 96(SI)(AX*4), Y7, Y7
 
-skip208:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip210
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
+skip225:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip227
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip228
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
-skip210:
+skip228:
+skip227:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip211
+	JE     skip229
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4241,7 +4441,7 @@ skip210:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip211:
+skip229:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4253,19 +4453,19 @@ skip211:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VMOVUPS Y7, 96(SI)(AX*4)
 
-stored206:
+stored223:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile202
+	JMP    nextTile219
 
-skip203:
-skip201:
-nextTile212:
+skip220:
+skip218:
+nextTile230:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip213
+	JL   skip231
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -4287,9 +4487,9 @@ nextTile212:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip214
+	JL         skip232
 
-loop215:
+loop233:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4332,14 +4532,14 @@ loop215:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop215
+	JGE          loop233
 
-skip214:
+skip232:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip216
+	JL   skip234
 
-loop217:
+loop235:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4352,9 +4552,9 @@ loop217:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop217
+	JGE          loop235
 
-skip216:
+skip234:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4363,7 +4563,7 @@ skip216:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip219
+	JE      skip237
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4372,12 +4572,12 @@ skip216:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip219:
+skip237:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip220
+	JE      skip238
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip221
+	JNE     skip239
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4390,9 +4590,9 @@ skip219:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored218
+	JMP     stored236
 
-skip221:
+skip239:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4400,19 +4600,27 @@ skip221:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip220:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip222
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip238:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip240
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip241
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip222:
+skip241:
+skip240:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip223
+	JE     skip242
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4425,7 +4633,7 @@ skip222:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip223:
+skip242:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4433,18 +4641,18 @@ skip223:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored218:
+stored236:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile212
+	JMP    nextTile230
 
-skip213:
+skip231:
 	TESTQ   CX, CX
-	JE      endOfRows224
+	JE      endOfRows243
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip225
+	JLE     skip244
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -4457,9 +4665,9 @@ skip213:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip226
+	JL     skip245
 
-loop227:
+loop246:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4502,14 +4710,14 @@ loop227:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop227
+	JGE          loop246
 
-skip226:
+skip245:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip228
+	JL   skip247
 
-loop229:
+loop248:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4522,9 +4730,9 @@ loop229:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop229
+	JGE          loop248
 
-skip228:
+skip247:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4533,7 +4741,7 @@ skip228:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip231
+	JE         skip250
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -4542,12 +4750,12 @@ skip228:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip231:
+skip250:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip232
+	JE      skip251
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip233
+	JNE     skip252
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4562,9 +4770,9 @@ skip231:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored230
+	JMP        stored249
 
-skip233:
+skip252:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -4574,19 +4782,27 @@ skip233:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip232:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip234
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip251:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip253
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip254
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip234:
+skip254:
+skip253:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip235
+	JE         skip255
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -4601,7 +4817,7 @@ skip234:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip235:
+skip255:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -4609,11 +4825,11 @@ skip235:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored230:
-	JMP endOfRows224
+stored249:
+	JMP endOfRows243
 
-skip225:
-	JL skip236
+skip244:
+	JL skip256
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
@@ -4624,9 +4840,9 @@ skip225:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip237
+	JL     skip257
 
-loop238:
+loop258:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4657,14 +4873,14 @@ loop238:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop238
+	JGE          loop258
 
-skip237:
+skip257:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip239
+	JL   skip259
 
-loop240:
+loop260:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4674,9 +4890,9 @@ loop240:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop240
+	JGE          loop260
 
-skip239:
+skip259:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4685,18 +4901,18 @@ skip239:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip242
+	JE      skip262
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip242:
+skip262:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip243
+	JE      skip263
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip244
+	JNE     skip264
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4705,25 +4921,31 @@ skip242:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored241
+	JMP     stored261
 
-skip244:
+skip264:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip243:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip245
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip263:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip265
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip266
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip245:
+skip266:
+skip265:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip246
+	JE     skip267
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4732,16 +4954,16 @@ skip245:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip246:
+skip267:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored241:
-	JMP endOfRows224
+stored261:
+	JMP endOfRows243
 
-skip236:
+skip256:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -4751,9 +4973,9 @@ skip236:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip247
+	JL     skip268
 
-loop248:
+loop269:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4784,14 +5006,14 @@ loop248:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop248
+	JGE          loop269
 
-skip247:
+skip268:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip249
+	JL   skip270
 
-loop250:
+loop271:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4801,9 +5023,9 @@ loop250:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop250
+	JGE          loop271
 
-skip249:
+skip270:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4812,18 +5034,18 @@ skip249:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip252
+	JE         skip273
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip252:
+skip273:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip253
+	JE      skip274
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip254
+	JNE     skip275
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4834,9 +5056,9 @@ skip252:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored251
+	JMP        stored272
 
-skip254:
+skip275:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -4844,17 +5066,23 @@ skip254:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip253:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip255
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip274:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip276
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip277
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip255:
+skip277:
+skip276:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip256
+	JE         skip278
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -4865,14 +5093,14 @@ skip255:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip256:
+skip278:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored251:
-endOfRows224:
+stored272:
+endOfRows243:
 	ADDQ $+2, (SP)
 	JMP  nextRows1
 
@@ -4889,13 +5117,13 @@ height3:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip257
+	JNE  skip279
 
-nextTile258:
+nextTile280:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+64
-	JL   skip259
+	JL   skip281
 
 	// A tile of 1 by 64.
 	VXORPS Y0, Y0, Y0
@@ -4912,9 +5140,9 @@ nextTile258:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip260
+	JL     skip282
 
-loop261:
+loop283:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -4936,9 +5164,9 @@ loop261:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop261
+	JGE          loop283
 
-skip260:
+skip282:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4947,7 +5175,7 @@ skip260:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip263
+	JE      skip285
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4966,12 +5194,12 @@ skip260:
 	VMOVUPS 224(CX), Y14
 	VADDPS  Y14, Y7, Y7
 
-skip263:
+skip285:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip264
+	JE      skip286
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip265
+	JNE     skip287
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4991,9 +5219,9 @@ skip263:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VADDPS  224(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 224(SI)(AX*4)
-	JMP     stored262
+	JMP     stored284
 
-skip265:
+skip287:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -5004,23 +5232,35 @@ skip265:
 	VADDPS 192(SI)(AX*4), Y6, Y6
 	VADDPS 224(SI)(AX*4), Y7, Y7
 
-skip264:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip266
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
+skip286:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip288
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip289
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
-skip266:
+skip289:
+skip288:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip267
+	JE     skip290
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5040,7 +5280,7 @@ skip266:
 	VCMPPS $0x11, 224(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip267:
+skip290:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -5051,18 +5291,18 @@ skip267:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VMOVUPS Y7, 224(SI)(AX*4)
 
-stored262:
+stored284:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile258
+	JMP    nextTile280
 
-skip259:
-nextTile268:
+skip281:
+nextTile291:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip269
+	JL   skip292
 
 	// A tile of 1 by 32.
 	VXORPS Y0, Y0, Y0
@@ -5075,9 +5315,9 @@ nextTile268:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip270
+	JL     skip293
 
-loop271:
+loop294:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -5091,9 +5331,9 @@ loop271:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop271
+	JGE          loop294
 
-skip270:
+skip293:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5102,7 +5342,7 @@ skip270:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip273
+	JE      skip296
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5113,12 +5353,12 @@ skip270:
 	VMOVUPS 96(CX), Y14
 	VADDPS  Y14, Y3, Y3
 
-skip273:
+skip296:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip274
+	JE      skip297
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip275
+	JNE     skip298
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5130,28 +5370,36 @@ skip273:
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 96(SI)(AX*4)
-	JMP     stored272
+	JMP     stored295
 
-skip275:
+skip298:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 	VADDPS 64(SI)(AX*4), Y2, Y2
 	VADDPS 96(SI)(AX*4), Y3, Y3
 
-skip274:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip276
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip297:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip299
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip300
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip276:
+skip300:
+skip299:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip277
+	JE     skip301
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5163,26 +5411,26 @@ skip276:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip277:
+skip301:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VMOVUPS Y3, 96(SI)(AX*4)
 
-stored272:
+stored295:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile268
+	JMP    nextTile291
 
-skip269:
-skip257:
-nextTile278:
+skip292:
+skip279:
+nextTile302:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip279
+	JL   skip303
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -5200,9 +5448,9 @@ nextTile278:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip280
+	JL         skip304
 
-loop281:
+loop305:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5233,14 +5481,14 @@ loop281:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop281
+	JGE          loop305
 
-skip280:
+skip304:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip282
+	JL   skip306
 
-loop283:
+loop307:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5250,9 +5498,9 @@ loop283:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop283
+	JGE          loop307
 
-skip282:
+skip306:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5261,19 +5509,19 @@ skip282:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip285
+	JE      skip309
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
 	VADDPS  Y14, Y1, Y1
 
-skip285:
+skip309:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip286
+	JE      skip310
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip287
+	JNE     skip311
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5281,24 +5529,30 @@ skip285:
 	VMOVUPS Y0, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored284
+	JMP     stored308
 
-skip287:
+skip311:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 
-skip286:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip288
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip310:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip312
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip313
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip288:
+skip313:
+skip312:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip289
+	JE     skip314
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5306,23 +5560,23 @@ skip288:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip289:
+skip314:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 
-stored284:
+stored308:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile278
+	JMP    nextTile302
 
-skip279:
+skip303:
 	TESTQ   CX, CX
-	JE      endOfRows290
+	JE      endOfRows315
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip291
+	JLE     skip316
 
 	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
@@ -5333,9 +5587,9 @@ skip279:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip292
+	JL     skip317
 
-loop293:
+loop318:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5366,14 +5620,14 @@ loop293:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop293
+	JGE          loop318
 
-skip292:
+skip317:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip294
+	JL   skip319
 
-loop295:
+loop320:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5383,9 +5637,9 @@ loop295:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop295
+	JGE          loop320
 
-skip294:
+skip319:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5394,19 +5648,19 @@ skip294:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip297
+	JE         skip322
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip297:
+skip322:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip298
+	JE      skip323
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip299
+	JNE     skip324
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -5415,25 +5669,31 @@ skip297:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored296
+	JMP        stored321
 
-skip299:
+skip324:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip298:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip300
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip323:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip325
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip326
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip300:
+skip326:
+skip325:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip301
+	JE         skip327
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -5442,16 +5702,16 @@ skip300:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip301:
+skip327:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
 
-stored296:
-	JMP endOfRows290
+stored321:
+	JMP endOfRows315
 
-skip291:
-	JL skip302
+skip316:
+	JL skip328
 
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
@@ -5461,9 +5721,9 @@ skip291:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip303
+	JL     skip329
 
-loop304:
+loop330:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5486,14 +5746,14 @@ loop304:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop304
+	JGE          loop330
 
-skip303:
+skip329:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip305
+	JL   skip331
 
-loop306:
+loop332:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5501,9 +5761,9 @@ loop306:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop306
+	JGE          loop332
 
-skip305:
+skip331:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5512,51 +5772,56 @@ skip305:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip308
+	JE      skip334
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 
-skip308:
+skip334:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip309
+	JE      skip335
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip310
+	JNE     skip336
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
-	JMP     stored307
+	JMP     stored333
 
-skip310:
+skip336:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 
-skip309:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip311
-	VMAXPS Y0, Y13, Y0
+skip335:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip337
+	VMAXPS       Y0, Y13, Y0
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip338
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
 
-skip311:
+skip338:
+skip337:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip312
+	JE     skip339
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
 
-skip312:
+skip339:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 
-stored307:
-	JMP endOfRows290
+stored333:
+	JMP endOfRows315
 
-skip302:
+skip328:
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
@@ -5565,9 +5830,9 @@ skip302:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip313
+	JL     skip340
 
-loop314:
+loop341:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5590,14 +5855,14 @@ loop314:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop314
+	JGE          loop341
 
-skip313:
+skip340:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip315
+	JL   skip342
 
-loop316:
+loop343:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5605,9 +5870,9 @@ loop316:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop316
+	JGE          loop343
 
-skip315:
+skip342:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5616,52 +5881,57 @@ skip315:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip318
+	JE         skip345
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip318:
+skip345:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip319
+	JE      skip346
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip320
+	JNE     skip347
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored317
+	JMP        stored344
 
-skip320:
+skip347:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip319:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip321
-	VMAXPS Y0, Y13, Y0
+skip346:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip348
+	VMAXPS       Y0, Y13, Y0
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip349
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
 
-skip321:
+skip349:
+skip348:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip322
+	JE         skip350
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip322:
+skip350:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored317:
-endOfRows290:
+stored344:
+endOfRows315:
 	ADDQ $+1, (SP)
 	JMP  nextRows1
 
@@ -5681,33 +5951,33 @@ TEXT ·lanesAVX2(SB), NOSPLIT, $48-8
 	VMOVUPS Y15, 16(SP)
 	MOVQ    $+0, (SP)
 
-nextRows323:
+nextRows351:
 	MOVQ block_aRows+8(DI), CX
 	SUBQ (SP), CX
 
 	// Fewer than four rows cannot hide the latency of an FMA, so 7 to 9 are halved.
 	CMPQ CX, $+10
-	JGE  height330
+	JGE  height358
 	CMPQ CX, $+6
-	JLE  skip331
+	JLE  skip359
 	INCQ CX
 	SHRQ $0x01, CX
 
-skip331:
+skip359:
 	CMPQ CX, $+0
-	JE   height324
+	JE   height352
 	CMPQ CX, $+1
-	JE   height325
+	JE   height353
 	CMPQ CX, $+2
-	JE   height326
+	JE   height354
 	CMPQ CX, $+3
-	JE   height327
+	JE   height355
 	CMPQ CX, $+4
-	JE   height328
+	JE   height356
 	CMPQ CX, $+5
-	JE   height329
+	JE   height357
 
-height330:
+height358:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -5728,11 +5998,11 @@ height330:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile332:
+nextTile360:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip333
+	JL   skip361
 
 	// A tile of 6 by 16.
 	MOVQ       (SP), BX
@@ -5770,9 +6040,9 @@ nextTile332:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip334
+	JL         skip362
 
-loop335:
+loop363:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -5791,9 +6061,9 @@ loop335:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop335
+	JGE         loop363
 
-skip334:
+skip362:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5802,7 +6072,7 @@ skip334:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip337
+	JE      skip365
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5819,12 +6089,12 @@ skip334:
 	VADDPS  Y14, Y9, Y9
 	VADDPS  Y14, Y11, Y11
 
-skip337:
+skip365:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip338
+	JE      skip366
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip339
+	JNE     skip367
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5857,9 +6127,9 @@ skip337:
 	VMOVUPS Y10, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 32(SI)(AX*4)
-	JMP     stored336
+	JMP     stored364
 
-skip339:
+skip367:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -5879,27 +6149,43 @@ skip339:
 	VADDPS (SI)(AX*4), Y10, Y10
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
-skip338:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip340
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
-	VMAXPS Y10, Y13, Y10
-	VMAXPS Y11, Y13, Y11
+skip366:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip368
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y13, Y11
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip369
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
 
-skip340:
+skip369:
+skip368:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip341
+	JE     skip370
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5932,7 +6218,7 @@ skip340:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip341:
+skip370:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -5952,7 +6238,7 @@ skip341:
 	VMOVUPS Y10, (SI)(AX*4)
 	VMOVUPS Y11, 32(SI)(AX*4)
 
-stored336:
+stored364:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -5962,14 +6248,14 @@ stored336:
 	ADDQ   $+64, R11
 	ADDQ   $+64, R12
 	ADDQ   $+64, R13
-	JMP    nextTile332
+	JMP    nextTile360
 
-skip333:
+skip361:
 	TESTQ   CX, CX
-	JE      endOfRows342
+	JE      endOfRows371
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip343
+	JLE     skip372
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -5990,9 +6276,9 @@ skip333:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip344
+	JL     skip373
 
-loop345:
+loop374:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -6017,9 +6303,9 @@ loop345:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop345
+	JGE         loop374
 
-skip344:
+skip373:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6028,7 +6314,7 @@ skip344:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip347
+	JE         skip376
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -6045,12 +6331,12 @@ skip344:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip347:
+skip376:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip348
+	JE      skip377
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip349
+	JNE     skip378
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6089,9 +6375,9 @@ skip347:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored346
+	JMP        stored375
 
-skip349:
+skip378:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -6117,27 +6403,43 @@ skip349:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip348:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip350
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
-	VMAXPS Y10, Y13, Y10
-	VMAXPS Y11, Y13, Y11
+skip377:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip379
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y13, Y11
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip380
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
 
-skip350:
+skip380:
+skip379:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip351
+	JE         skip381
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -6176,7 +6478,7 @@ skip350:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip351:
+skip381:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -6196,11 +6498,11 @@ skip351:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored346:
-	JMP endOfRows342
+stored375:
+	JMP endOfRows371
 
-skip343:
-	JL skip352
+skip372:
+	JL skip382
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -6215,9 +6517,9 @@ skip343:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip353
+	JL     skip383
 
-loop354:
+loop384:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -6229,9 +6531,9 @@ loop354:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop354
+	JGE         loop384
 
-skip353:
+skip383:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6240,7 +6542,7 @@ skip353:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip356
+	JE      skip386
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6250,12 +6552,12 @@ skip353:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip356:
+skip386:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip357
+	JE      skip387
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip358
+	JNE     skip388
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6276,9 +6578,9 @@ skip356:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored355
+	JMP     stored385
 
-skip358:
+skip388:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -6292,21 +6594,31 @@ skip358:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip357:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip359
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+skip387:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip389
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip390
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
 
-skip359:
+skip390:
+skip389:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip360
+	JE     skip391
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -6327,7 +6639,7 @@ skip359:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip360:
+skip391:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -6341,10 +6653,10 @@ skip360:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored355:
-	JMP endOfRows342
+stored385:
+	JMP endOfRows371
 
-skip352:
+skip382:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -6358,9 +6670,9 @@ skip352:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip361
+	JL     skip392
 
-loop362:
+loop393:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -6378,9 +6690,9 @@ loop362:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop362
+	JGE         loop393
 
-skip361:
+skip392:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6389,7 +6701,7 @@ skip361:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip364
+	JE         skip395
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -6399,12 +6711,12 @@ skip361:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip364:
+skip395:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip365
+	JE      skip396
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip366
+	JNE     skip397
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6431,9 +6743,9 @@ skip364:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored363
+	JMP        stored394
 
-skip366:
+skip397:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -6453,21 +6765,31 @@ skip366:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip365:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip367
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+skip396:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip398
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip399
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
 
-skip367:
+skip399:
+skip398:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip368
+	JE         skip400
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -6494,7 +6816,7 @@ skip367:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip368:
+skip400:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -6508,12 +6830,12 @@ skip368:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored363:
-endOfRows342:
+stored394:
+endOfRows371:
 	ADDQ $+6, (SP)
-	JMP  nextRows323
+	JMP  nextRows351
 
-height329:
+height357:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -6532,11 +6854,11 @@ height329:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile369:
+nextTile401:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip370
+	JL   skip402
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -6570,9 +6892,9 @@ nextTile369:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip371
+	JL         skip403
 
-loop372:
+loop404:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -6589,9 +6911,9 @@ loop372:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop372
+	JGE         loop404
 
-skip371:
+skip403:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6600,7 +6922,7 @@ skip371:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip374
+	JE      skip406
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6615,12 +6937,12 @@ skip371:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip374:
+skip406:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip375
+	JE      skip407
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip376
+	JNE     skip408
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6648,9 +6970,9 @@ skip374:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored373
+	JMP     stored405
 
-skip376:
+skip408:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -6667,25 +6989,39 @@ skip376:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip375:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip377
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
+skip407:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip409
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip410
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
 
-skip377:
+skip410:
+skip409:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip378
+	JE     skip411
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -6713,7 +7049,7 @@ skip377:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip378:
+skip411:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -6730,7 +7066,7 @@ skip378:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored373:
+stored405:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -6739,14 +7075,14 @@ stored373:
 	ADDQ   $+64, R10
 	ADDQ   $+64, R11
 	ADDQ   $+64, R12
-	JMP    nextTile369
+	JMP    nextTile401
 
-skip370:
+skip402:
 	TESTQ   CX, CX
-	JE      endOfRows379
+	JE      endOfRows412
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip380
+	JLE     skip413
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -6765,9 +7101,9 @@ skip370:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip381
+	JL     skip414
 
-loop382:
+loop415:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -6789,9 +7125,9 @@ loop382:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop382
+	JGE         loop415
 
-skip381:
+skip414:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6800,7 +7136,7 @@ skip381:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip384
+	JE         skip417
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -6815,12 +7151,12 @@ skip381:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip384:
+skip417:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip385
+	JE      skip418
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip386
+	JNE     skip419
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6853,9 +7189,9 @@ skip384:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored383
+	JMP        stored416
 
-skip386:
+skip419:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -6877,25 +7213,39 @@ skip386:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip385:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip387
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-	VMAXPS Y8, Y13, Y8
-	VMAXPS Y9, Y13, Y9
+skip418:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip420
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y13, Y9
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip421
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
 
-skip387:
+skip421:
+skip420:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip388
+	JE         skip422
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -6928,7 +7278,7 @@ skip387:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip388:
+skip422:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -6945,11 +7295,11 @@ skip388:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored383:
-	JMP endOfRows379
+stored416:
+	JMP endOfRows412
 
-skip380:
-	JL skip389
+skip413:
+	JL skip423
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -6963,9 +7313,9 @@ skip380:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip390
+	JL     skip424
 
-loop391:
+loop425:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -6976,9 +7326,9 @@ loop391:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop391
+	JGE         loop425
 
-skip390:
+skip424:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6987,7 +7337,7 @@ skip390:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip393
+	JE      skip427
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6996,12 +7346,12 @@ skip390:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip393:
+skip427:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip394
+	JE      skip428
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip395
+	JNE     skip429
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7019,9 +7369,9 @@ skip393:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored392
+	JMP     stored426
 
-skip395:
+skip429:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -7033,20 +7383,29 @@ skip395:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip394:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip396
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
+skip428:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip430
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip431
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
 
-skip396:
+skip431:
+skip430:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip397
+	JE     skip432
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7064,7 +7423,7 @@ skip396:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip397:
+skip432:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -7076,10 +7435,10 @@ skip397:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored392:
-	JMP endOfRows379
+stored426:
+	JMP endOfRows412
 
-skip389:
+skip423:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -7092,9 +7451,9 @@ skip389:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip398
+	JL     skip433
 
-loop399:
+loop434:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -7110,9 +7469,9 @@ loop399:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop399
+	JGE         loop434
 
-skip398:
+skip433:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7121,7 +7480,7 @@ skip398:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip401
+	JE         skip436
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7130,12 +7489,12 @@ skip398:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip401:
+skip436:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip402
+	JE      skip437
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip403
+	JNE     skip438
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7158,9 +7517,9 @@ skip401:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored400
+	JMP        stored435
 
-skip403:
+skip438:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7177,20 +7536,29 @@ skip403:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip402:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip404
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
+skip437:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip439
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip440
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
 
-skip404:
+skip440:
+skip439:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip405
+	JE         skip441
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -7213,7 +7581,7 @@ skip404:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip405:
+skip441:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -7225,12 +7593,12 @@ skip405:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored400:
-endOfRows379:
+stored435:
+endOfRows412:
 	ADDQ $+5, (SP)
-	JMP  nextRows323
+	JMP  nextRows351
 
-height328:
+height356:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -7247,11 +7615,11 @@ height328:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile406:
+nextTile442:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip407
+	JL   skip443
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -7281,9 +7649,9 @@ nextTile406:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip408
+	JL         skip444
 
-loop409:
+loop445:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -7298,9 +7666,9 @@ loop409:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop409
+	JGE         loop445
 
-skip408:
+skip444:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7309,7 +7677,7 @@ skip408:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip411
+	JE      skip447
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7322,12 +7690,12 @@ skip408:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip411:
+skip447:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip412
+	JE      skip448
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip413
+	JNE     skip449
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7350,9 +7718,9 @@ skip411:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored410
+	JMP     stored446
 
-skip413:
+skip449:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -7366,23 +7734,35 @@ skip413:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip412:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip414
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
+skip448:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip450
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip451
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
-skip414:
+skip451:
+skip450:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip415
+	JE     skip452
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7405,7 +7785,7 @@ skip414:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip415:
+skip452:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -7419,7 +7799,7 @@ skip415:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored410:
+stored446:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -7427,14 +7807,14 @@ stored410:
 	ADDQ   $+64, R9
 	ADDQ   $+64, R10
 	ADDQ   $+64, R11
-	JMP    nextTile406
+	JMP    nextTile442
 
-skip407:
+skip443:
 	TESTQ   CX, CX
-	JE      endOfRows416
+	JE      endOfRows453
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip417
+	JLE     skip454
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -7445,603 +7825,6 @@ skip407:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+1, CX
-	JL     skip418
-
-loop419:
-	MOVQ        (BX), AX
-	VMOVUPS     (SI), Y12
-	VMASKMOVPS  32(SI), Y15, Y13
-	VFMADD231PS (R8)(AX*4), Y12, Y0
-	VMASKMOVPS  32(R8)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y13, Y1
-	VFMADD231PS (R9)(AX*4), Y12, Y2
-	VMASKMOVPS  32(R9)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y13, Y3
-	VFMADD231PS (R10)(AX*4), Y12, Y4
-	VMASKMOVPS  32(R10)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y13, Y5
-	VFMADD231PS (R11)(AX*4), Y12, Y6
-	VMASKMOVPS  32(R11)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y13, Y7
-	ADDQ        DX, SI
-	ADDQ        $+8, BX
-	SUBQ        $+1, CX
-	JGE         loop419
-
-skip418:
-	ADDQ       $+1, CX
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
-	MOVQ       block_bias+0(DI), CX
-	TESTQ      CX, CX
-	JE         skip421
-	LEAQ       (CX)(R14*4), CX
-	VMOVUPS    (CX), Y14
-	VADDPS     Y14, Y0, Y0
-	VADDPS     Y14, Y2, Y2
-	VADDPS     Y14, Y4, Y4
-	VADDPS     Y14, Y6, Y6
-	VMASKMOVPS 32(CX), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	VADDPS     Y14, Y3, Y3
-	VADDPS     Y14, Y5, Y5
-	VADDPS     Y14, Y7, Y7
-
-skip421:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip422
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip423
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ       (BX), AX
-	VADDPS     (SI)(AX*4), Y0, Y0
-	VMOVUPS    Y0, (SI)(AX*4)
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	MOVQ       8(BX), AX
-	VADDPS     (SI)(AX*4), Y2, Y2
-	VMOVUPS    Y2, (SI)(AX*4)
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
-	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	MOVQ       16(BX), AX
-	VADDPS     (SI)(AX*4), Y4, Y4
-	VMOVUPS    Y4, (SI)(AX*4)
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y5, Y5
-	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	MOVQ       24(BX), AX
-	VADDPS     (SI)(AX*4), Y6, Y6
-	VMOVUPS    Y6, (SI)(AX*4)
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y7, Y7
-	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored420
-
-skip423:
-	MOVQ       (BX), AX
-	VADDPS     (SI)(AX*4), Y0, Y0
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	MOVQ       8(BX), AX
-	VADDPS     (SI)(AX*4), Y2, Y2
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
-	MOVQ       16(BX), AX
-	VADDPS     (SI)(AX*4), Y4, Y4
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y5, Y5
-	MOVQ       24(BX), AX
-	VADDPS     (SI)(AX*4), Y6, Y6
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y7, Y7
-
-skip422:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip424
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-	VMAXPS Y6, Y13, Y6
-	VMAXPS Y7, Y13, Y7
-
-skip424:
-	MOVQ       block_gate+0(DI), DX
-	TESTQ      DX, DX
-	JE         skip425
-	LEAQ       (DX)(R14*4), DX
-	MOVQ       (BX), AX
-	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS     Y14, Y0, Y0
-	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y1, Y1
-	MOVQ       8(BX), AX
-	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS     Y14, Y2, Y2
-	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y3, Y3
-	MOVQ       16(BX), AX
-	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS     Y14, Y4, Y4
-	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y5, Y5
-	MOVQ       24(BX), AX
-	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS     Y14, Y6, Y6
-	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y7, Y7
-
-skip425:
-	MOVQ       (BX), AX
-	VMOVUPS    Y0, (SI)(AX*4)
-	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	MOVQ       8(BX), AX
-	VMOVUPS    Y2, (SI)(AX*4)
-	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	MOVQ       16(BX), AX
-	VMOVUPS    Y4, (SI)(AX*4)
-	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	MOVQ       24(BX), AX
-	VMOVUPS    Y6, (SI)(AX*4)
-	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-
-stored420:
-	JMP endOfRows416
-
-skip417:
-	JL skip426
-
-	// A tile of 4 by 8.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+1, CX
-	JL     skip427
-
-loop428:
-	MOVQ        (BX), AX
-	VMOVUPS     (SI), Y12
-	VFMADD231PS (R8)(AX*4), Y12, Y0
-	VFMADD231PS (R9)(AX*4), Y12, Y1
-	VFMADD231PS (R10)(AX*4), Y12, Y2
-	VFMADD231PS (R11)(AX*4), Y12, Y3
-	ADDQ        DX, SI
-	ADDQ        $+8, BX
-	SUBQ        $+1, CX
-	JGE         loop428
-
-skip427:
-	ADDQ    $+1, CX
-	MOVQ    (SP), BX
-	SHLQ    $0x03, BX
-	ADDQ    block_cRows+0(DI), BX
-	MOVQ    block_c+0(DI), SI
-	LEAQ    (SI)(R14*4), SI
-	MOVQ    block_bias+0(DI), CX
-	TESTQ   CX, CX
-	JE      skip430
-	LEAQ    (CX)(R14*4), CX
-	VMOVUPS (CX), Y14
-	VADDPS  Y14, Y0, Y0
-	VADDPS  Y14, Y1, Y1
-	VADDPS  Y14, Y2, Y2
-	VADDPS  Y14, Y3, Y3
-
-skip430:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip431
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip432
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ    (BX), AX
-	VADDPS  (SI)(AX*4), Y0, Y0
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VADDPS  (SI)(AX*4), Y1, Y1
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VADDPS  (SI)(AX*4), Y2, Y2
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VADDPS  (SI)(AX*4), Y3, Y3
-	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored429
-
-skip432:
-	MOVQ   (BX), AX
-	VADDPS (SI)(AX*4), Y0, Y0
-	MOVQ   8(BX), AX
-	VADDPS (SI)(AX*4), Y1, Y1
-	MOVQ   16(BX), AX
-	VADDPS (SI)(AX*4), Y2, Y2
-	MOVQ   24(BX), AX
-	VADDPS (SI)(AX*4), Y3, Y3
-
-skip431:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip433
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-
-skip433:
-	MOVQ   block_gate+0(DI), DX
-	TESTQ  DX, DX
-	JE     skip434
-	LEAQ   (DX)(R14*4), DX
-	MOVQ   (BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y0, Y0
-	MOVQ   8(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y1, Y1
-	MOVQ   16(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y2, Y2
-	MOVQ   24(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y3, Y3
-
-skip434:
-	MOVQ    (BX), AX
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VMOVUPS Y3, (SI)(AX*4)
-
-stored429:
-	JMP endOfRows416
-
-skip426:
-	// A tile of 4 by 8.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+1, CX
-	JL     skip435
-
-loop436:
-	MOVQ        (BX), AX
-	VMASKMOVPS  (SI), Y15, Y12
-	VMASKMOVPS  (R8)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y12, Y0
-	VMASKMOVPS  (R9)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y12, Y1
-	VMASKMOVPS  (R10)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y12, Y2
-	VMASKMOVPS  (R11)(AX*4), Y15, Y14
-	VFMADD231PS Y14, Y12, Y3
-	ADDQ        DX, SI
-	ADDQ        $+8, BX
-	SUBQ        $+1, CX
-	JGE         loop436
-
-skip435:
-	ADDQ       $+1, CX
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
-	MOVQ       block_bias+0(DI), CX
-	TESTQ      CX, CX
-	JE         skip438
-	LEAQ       (CX)(R14*4), CX
-	VMASKMOVPS (CX), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	VADDPS     Y14, Y1, Y1
-	VADDPS     Y14, Y2, Y2
-	VADDPS     Y14, Y3, Y3
-
-skip438:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip439
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip440
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ       (BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	MOVQ       8(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	MOVQ       16(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y2, Y2
-	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	MOVQ       24(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
-	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored437
-
-skip440:
-	MOVQ       (BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	MOVQ       8(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	MOVQ       16(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y2, Y2
-	MOVQ       24(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
-
-skip439:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip441
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-
-skip441:
-	MOVQ       block_gate+0(DI), DX
-	TESTQ      DX, DX
-	JE         skip442
-	LEAQ       (DX)(R14*4), DX
-	MOVQ       (BX), AX
-	VMASKMOVPS (DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y0, Y0
-	MOVQ       8(BX), AX
-	VMASKMOVPS (DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y1, Y1
-	MOVQ       16(BX), AX
-	VMASKMOVPS (DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y2, Y2
-	MOVQ       24(BX), AX
-	VMASKMOVPS (DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y3, Y3
-
-skip442:
-	MOVQ       (BX), AX
-	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	MOVQ       8(BX), AX
-	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	MOVQ       16(BX), AX
-	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	MOVQ       24(BX), AX
-	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-
-stored437:
-endOfRows416:
-	ADDQ $+4, (SP)
-	JMP  nextRows323
-
-height327:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
-
-nextTile443:
-	MOVQ block_columns+0(DI), CX
-	SUBQ R14, CX
-	CMPQ CX, $+16
-	JL   skip444
-
-	// A tile of 3 by 16.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
-	MOVQ       (BX), AX
-	PREFETCHT0 60(SI)(AX*4)
-	MOVQ       8(BX), AX
-	PREFETCHT0 60(SI)(AX*4)
-	MOVQ       16(BX), AX
-	PREFETCHT0 60(SI)(AX*4)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       8(SP), SI
-	MOVQ       block_bStride+0(DI), DX
-	SHLQ       $0x02, DX
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	SUBQ       $+1, CX
-	JL         skip445
-
-loop446:
-	MOVQ        (BX), AX
-	VMOVUPS     (SI), Y12
-	VMOVUPS     32(SI), Y13
-	VFMADD231PS (R8)(AX*4), Y12, Y0
-	VFMADD231PS 32(R8)(AX*4), Y13, Y1
-	VFMADD231PS (R9)(AX*4), Y12, Y2
-	VFMADD231PS 32(R9)(AX*4), Y13, Y3
-	VFMADD231PS (R10)(AX*4), Y12, Y4
-	VFMADD231PS 32(R10)(AX*4), Y13, Y5
-	ADDQ        DX, SI
-	ADDQ        $+8, BX
-	SUBQ        $+1, CX
-	JGE         loop446
-
-skip445:
-	ADDQ    $+1, CX
-	MOVQ    (SP), BX
-	SHLQ    $0x03, BX
-	ADDQ    block_cRows+0(DI), BX
-	MOVQ    block_c+0(DI), SI
-	LEAQ    (SI)(R14*4), SI
-	MOVQ    block_bias+0(DI), CX
-	TESTQ   CX, CX
-	JE      skip448
-	LEAQ    (CX)(R14*4), CX
-	VMOVUPS (CX), Y14
-	VADDPS  Y14, Y0, Y0
-	VADDPS  Y14, Y2, Y2
-	VADDPS  Y14, Y4, Y4
-	VMOVUPS 32(CX), Y14
-	VADDPS  Y14, Y1, Y1
-	VADDPS  Y14, Y3, Y3
-	VADDPS  Y14, Y5, Y5
-
-skip448:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip449
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip450
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ    (BX), AX
-	VADDPS  (SI)(AX*4), Y0, Y0
-	VMOVUPS Y0, (SI)(AX*4)
-	VADDPS  32(SI)(AX*4), Y1, Y1
-	VMOVUPS Y1, 32(SI)(AX*4)
-	MOVQ    8(BX), AX
-	VADDPS  (SI)(AX*4), Y2, Y2
-	VMOVUPS Y2, (SI)(AX*4)
-	VADDPS  32(SI)(AX*4), Y3, Y3
-	VMOVUPS Y3, 32(SI)(AX*4)
-	MOVQ    16(BX), AX
-	VADDPS  (SI)(AX*4), Y4, Y4
-	VMOVUPS Y4, (SI)(AX*4)
-	VADDPS  32(SI)(AX*4), Y5, Y5
-	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored447
-
-skip450:
-	MOVQ   (BX), AX
-	VADDPS (SI)(AX*4), Y0, Y0
-	VADDPS 32(SI)(AX*4), Y1, Y1
-	MOVQ   8(BX), AX
-	VADDPS (SI)(AX*4), Y2, Y2
-	VADDPS 32(SI)(AX*4), Y3, Y3
-	MOVQ   16(BX), AX
-	VADDPS (SI)(AX*4), Y4, Y4
-	VADDPS 32(SI)(AX*4), Y5, Y5
-
-skip449:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip451
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
-
-skip451:
-	MOVQ   block_gate+0(DI), DX
-	TESTQ  DX, DX
-	JE     skip452
-	LEAQ   (DX)(R14*4), DX
-	MOVQ   (BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y0, Y0
-	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y1, Y1
-	MOVQ   8(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y2, Y2
-	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y3, Y3
-	MOVQ   16(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y4, Y4
-	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y5, Y5
-
-skip452:
-	MOVQ    (BX), AX
-	VMOVUPS Y0, (SI)(AX*4)
-	VMOVUPS Y1, 32(SI)(AX*4)
-	MOVQ    8(BX), AX
-	VMOVUPS Y2, (SI)(AX*4)
-	VMOVUPS Y3, 32(SI)(AX*4)
-	MOVQ    16(BX), AX
-	VMOVUPS Y4, (SI)(AX*4)
-	VMOVUPS Y5, 32(SI)(AX*4)
-
-stored447:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	ADDQ   $+64, R10
-	JMP    nextTile443
-
-skip444:
-	TESTQ   CX, CX
-	JE      endOfRows453
-	VMOVUPS 16(SP), Y15
-	CMPQ    CX, $+8
-	JLE     skip454
-
-	// A tile of 3 by 16.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
@@ -8063,6 +7846,9 @@ loop456:
 	VFMADD231PS (R10)(AX*4), Y12, Y4
 	VMASKMOVPS  32(R10)(AX*4), Y15, Y14
 	VFMADD231PS Y14, Y13, Y5
+	VFMADD231PS (R11)(AX*4), Y12, Y6
+	VMASKMOVPS  32(R11)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y13, Y7
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
@@ -8083,10 +7869,12 @@ skip455:
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y2, Y2
 	VADDPS     Y14, Y4, Y4
+	VADDPS     Y14, Y6, Y6
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
+	VADDPS     Y14, Y7, Y7
 
 skip458:
 	CMPB    block_accumulate+0(DI), $0x00
@@ -8114,6 +7902,12 @@ skip458:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
+	MOVQ       24(BX), AX
+	VADDPS     (SI)(AX*4), Y6, Y6
+	VMOVUPS    Y6, (SI)(AX*4)
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y7, Y7
+	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 	JMP        stored457
 
 skip460:
@@ -8129,22 +7923,656 @@ skip460:
 	VADDPS     (SI)(AX*4), Y4, Y4
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
+	MOVQ       24(BX), AX
+	VADDPS     (SI)(AX*4), Y6, Y6
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y7, Y7
 
 skip459:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip461
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
-	VMAXPS Y4, Y13, Y4
-	VMAXPS Y5, Y13, Y5
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip461
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y13, Y7
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip462
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
 
+skip462:
 skip461:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip462
+	JE         skip463
+	LEAQ       (DX)(R14*4), DX
+	MOVQ       (BX), AX
+	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS     Y14, Y0, Y0
+	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y1, Y1
+	MOVQ       8(BX), AX
+	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS     Y14, Y2, Y2
+	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y3, Y3
+	MOVQ       16(BX), AX
+	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS     Y14, Y4, Y4
+	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y5, Y5
+	MOVQ       24(BX), AX
+	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS     Y14, Y6, Y6
+	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y7, Y7
+
+skip463:
+	MOVQ       (BX), AX
+	VMOVUPS    Y0, (SI)(AX*4)
+	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
+	MOVQ       8(BX), AX
+	VMOVUPS    Y2, (SI)(AX*4)
+	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
+	MOVQ       16(BX), AX
+	VMOVUPS    Y4, (SI)(AX*4)
+	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
+	MOVQ       24(BX), AX
+	VMOVUPS    Y6, (SI)(AX*4)
+	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
+
+stored457:
+	JMP endOfRows453
+
+skip454:
+	JL skip464
+
+	// A tile of 4 by 8.
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   8(SP), SI
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+1, CX
+	JL     skip465
+
+loop466:
+	MOVQ        (BX), AX
+	VMOVUPS     (SI), Y12
+	VFMADD231PS (R8)(AX*4), Y12, Y0
+	VFMADD231PS (R9)(AX*4), Y12, Y1
+	VFMADD231PS (R10)(AX*4), Y12, Y2
+	VFMADD231PS (R11)(AX*4), Y12, Y3
+	ADDQ        DX, SI
+	ADDQ        $+8, BX
+	SUBQ        $+1, CX
+	JGE         loop466
+
+skip465:
+	ADDQ    $+1, CX
+	MOVQ    (SP), BX
+	SHLQ    $0x03, BX
+	ADDQ    block_cRows+0(DI), BX
+	MOVQ    block_c+0(DI), SI
+	LEAQ    (SI)(R14*4), SI
+	MOVQ    block_bias+0(DI), CX
+	TESTQ   CX, CX
+	JE      skip468
+	LEAQ    (CX)(R14*4), CX
+	VMOVUPS (CX), Y14
+	VADDPS  Y14, Y0, Y0
+	VADDPS  Y14, Y1, Y1
+	VADDPS  Y14, Y2, Y2
+	VADDPS  Y14, Y3, Y3
+
+skip468:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip469
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip470
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ    (BX), AX
+	VADDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VADDPS  (SI)(AX*4), Y1, Y1
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VADDPS  (SI)(AX*4), Y2, Y2
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VADDPS  (SI)(AX*4), Y3, Y3
+	VMOVUPS Y3, (SI)(AX*4)
+	JMP     stored467
+
+skip470:
+	MOVQ   (BX), AX
+	VADDPS (SI)(AX*4), Y0, Y0
+	MOVQ   8(BX), AX
+	VADDPS (SI)(AX*4), Y1, Y1
+	MOVQ   16(BX), AX
+	VADDPS (SI)(AX*4), Y2, Y2
+	MOVQ   24(BX), AX
+	VADDPS (SI)(AX*4), Y3, Y3
+
+skip469:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip471
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip472
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip472:
+skip471:
+	MOVQ   block_gate+0(DI), DX
+	TESTQ  DX, DX
+	JE     skip473
+	LEAQ   (DX)(R14*4), DX
+	MOVQ   (BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y0, Y0
+	MOVQ   8(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y1, Y1
+	MOVQ   16(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y2, Y2
+	MOVQ   24(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y3, Y3
+
+skip473:
+	MOVQ    (BX), AX
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VMOVUPS Y3, (SI)(AX*4)
+
+stored467:
+	JMP endOfRows453
+
+skip464:
+	// A tile of 4 by 8.
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   8(SP), SI
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+1, CX
+	JL     skip474
+
+loop475:
+	MOVQ        (BX), AX
+	VMASKMOVPS  (SI), Y15, Y12
+	VMASKMOVPS  (R8)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        DX, SI
+	ADDQ        $+8, BX
+	SUBQ        $+1, CX
+	JGE         loop475
+
+skip474:
+	ADDQ       $+1, CX
+	MOVQ       (SP), BX
+	SHLQ       $0x03, BX
+	ADDQ       block_cRows+0(DI), BX
+	MOVQ       block_c+0(DI), SI
+	LEAQ       (SI)(R14*4), SI
+	MOVQ       block_bias+0(DI), CX
+	TESTQ      CX, CX
+	JE         skip477
+	LEAQ       (CX)(R14*4), CX
+	VMASKMOVPS (CX), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	VADDPS     Y14, Y1, Y1
+	VADDPS     Y14, Y2, Y2
+	VADDPS     Y14, Y3, Y3
+
+skip477:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip478
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip479
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ       (BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	VMASKMOVPS Y0, Y15, (SI)(AX*4)
+	MOVQ       8(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	VMASKMOVPS Y1, Y15, (SI)(AX*4)
+	MOVQ       16(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	VMASKMOVPS Y2, Y15, (SI)(AX*4)
+	MOVQ       24(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	VMASKMOVPS Y3, Y15, (SI)(AX*4)
+	JMP        stored476
+
+skip479:
+	MOVQ       (BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	MOVQ       8(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	MOVQ       16(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	MOVQ       24(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+
+skip478:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip480
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip481
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip481:
+skip480:
+	MOVQ       block_gate+0(DI), DX
+	TESTQ      DX, DX
+	JE         skip482
+	LEAQ       (DX)(R14*4), DX
+	MOVQ       (BX), AX
+	VMASKMOVPS (DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y0, Y0
+	MOVQ       8(BX), AX
+	VMASKMOVPS (DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y1, Y1
+	MOVQ       16(BX), AX
+	VMASKMOVPS (DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y2, Y2
+	MOVQ       24(BX), AX
+	VMASKMOVPS (DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y3, Y3
+
+skip482:
+	MOVQ       (BX), AX
+	VMASKMOVPS Y0, Y15, (SI)(AX*4)
+	MOVQ       8(BX), AX
+	VMASKMOVPS Y1, Y15, (SI)(AX*4)
+	MOVQ       16(BX), AX
+	VMASKMOVPS Y2, Y15, (SI)(AX*4)
+	MOVQ       24(BX), AX
+	VMASKMOVPS Y3, Y15, (SI)(AX*4)
+
+stored476:
+endOfRows453:
+	ADDQ $+4, (SP)
+	JMP  nextRows351
+
+height355:
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_aRows+0(DI), BX
+	MOVQ block_a+0(DI), CX
+	MOVQ (BX), AX
+	LEAQ (CX)(AX*4), R8
+	MOVQ 8(BX), AX
+	LEAQ (CX)(AX*4), R9
+	MOVQ 16(BX), AX
+	LEAQ (CX)(AX*4), R10
+	MOVQ block_b+0(DI), SI
+	MOVQ SI, 8(SP)
+	XORQ R14, R14
+
+nextTile483:
+	MOVQ block_columns+0(DI), CX
+	SUBQ R14, CX
+	CMPQ CX, $+16
+	JL   skip484
+
+	// A tile of 3 by 16.
+	MOVQ       (SP), BX
+	SHLQ       $0x03, BX
+	ADDQ       block_cRows+0(DI), BX
+	MOVQ       block_c+0(DI), SI
+	LEAQ       (SI)(R14*4), SI
+	MOVQ       (BX), AX
+	PREFETCHT0 60(SI)(AX*4)
+	MOVQ       8(BX), AX
+	PREFETCHT0 60(SI)(AX*4)
+	MOVQ       16(BX), AX
+	PREFETCHT0 60(SI)(AX*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       8(SP), SI
+	MOVQ       block_bStride+0(DI), DX
+	SHLQ       $0x02, DX
+	MOVQ       block_aColumns+0(DI), BX
+	MOVQ       block_aColumns+8(DI), CX
+	SUBQ       $+1, CX
+	JL         skip485
+
+loop486:
+	MOVQ        (BX), AX
+	VMOVUPS     (SI), Y12
+	VMOVUPS     32(SI), Y13
+	VFMADD231PS (R8)(AX*4), Y12, Y0
+	VFMADD231PS 32(R8)(AX*4), Y13, Y1
+	VFMADD231PS (R9)(AX*4), Y12, Y2
+	VFMADD231PS 32(R9)(AX*4), Y13, Y3
+	VFMADD231PS (R10)(AX*4), Y12, Y4
+	VFMADD231PS 32(R10)(AX*4), Y13, Y5
+	ADDQ        DX, SI
+	ADDQ        $+8, BX
+	SUBQ        $+1, CX
+	JGE         loop486
+
+skip485:
+	ADDQ    $+1, CX
+	MOVQ    (SP), BX
+	SHLQ    $0x03, BX
+	ADDQ    block_cRows+0(DI), BX
+	MOVQ    block_c+0(DI), SI
+	LEAQ    (SI)(R14*4), SI
+	MOVQ    block_bias+0(DI), CX
+	TESTQ   CX, CX
+	JE      skip488
+	LEAQ    (CX)(R14*4), CX
+	VMOVUPS (CX), Y14
+	VADDPS  Y14, Y0, Y0
+	VADDPS  Y14, Y2, Y2
+	VADDPS  Y14, Y4, Y4
+	VMOVUPS 32(CX), Y14
+	VADDPS  Y14, Y1, Y1
+	VADDPS  Y14, Y3, Y3
+	VADDPS  Y14, Y5, Y5
+
+skip488:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip489
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip490
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ    (BX), AX
+	VADDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (SI)(AX*4)
+	VADDPS  32(SI)(AX*4), Y1, Y1
+	VMOVUPS Y1, 32(SI)(AX*4)
+	MOVQ    8(BX), AX
+	VADDPS  (SI)(AX*4), Y2, Y2
+	VMOVUPS Y2, (SI)(AX*4)
+	VADDPS  32(SI)(AX*4), Y3, Y3
+	VMOVUPS Y3, 32(SI)(AX*4)
+	MOVQ    16(BX), AX
+	VADDPS  (SI)(AX*4), Y4, Y4
+	VMOVUPS Y4, (SI)(AX*4)
+	VADDPS  32(SI)(AX*4), Y5, Y5
+	VMOVUPS Y5, 32(SI)(AX*4)
+	JMP     stored487
+
+skip490:
+	MOVQ   (BX), AX
+	VADDPS (SI)(AX*4), Y0, Y0
+	VADDPS 32(SI)(AX*4), Y1, Y1
+	MOVQ   8(BX), AX
+	VADDPS (SI)(AX*4), Y2, Y2
+	VADDPS 32(SI)(AX*4), Y3, Y3
+	MOVQ   16(BX), AX
+	VADDPS (SI)(AX*4), Y4, Y4
+	VADDPS 32(SI)(AX*4), Y5, Y5
+
+skip489:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip491
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip492
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip492:
+skip491:
+	MOVQ   block_gate+0(DI), DX
+	TESTQ  DX, DX
+	JE     skip493
+	LEAQ   (DX)(R14*4), DX
+	MOVQ   (BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y0, Y0
+	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y1, Y1
+	MOVQ   8(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y2, Y2
+	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y3, Y3
+	MOVQ   16(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y4, Y4
+	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y5, Y5
+
+skip493:
+	MOVQ    (BX), AX
+	VMOVUPS Y0, (SI)(AX*4)
+	VMOVUPS Y1, 32(SI)(AX*4)
+	MOVQ    8(BX), AX
+	VMOVUPS Y2, (SI)(AX*4)
+	VMOVUPS Y3, 32(SI)(AX*4)
+	MOVQ    16(BX), AX
+	VMOVUPS Y4, (SI)(AX*4)
+	VMOVUPS Y5, 32(SI)(AX*4)
+
+stored487:
+	ADDQ   $+16, R14
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   $+64, R8
+	ADDQ   $+64, R9
+	ADDQ   $+64, R10
+	JMP    nextTile483
+
+skip484:
+	TESTQ   CX, CX
+	JE      endOfRows494
+	VMOVUPS 16(SP), Y15
+	CMPQ    CX, $+8
+	JLE     skip495
+
+	// A tile of 3 by 16.
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   8(SP), SI
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+1, CX
+	JL     skip496
+
+loop497:
+	MOVQ        (BX), AX
+	VMOVUPS     (SI), Y12
+	VMASKMOVPS  32(SI), Y15, Y13
+	VFMADD231PS (R8)(AX*4), Y12, Y0
+	VMASKMOVPS  32(R8)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y13, Y1
+	VFMADD231PS (R9)(AX*4), Y12, Y2
+	VMASKMOVPS  32(R9)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y13, Y3
+	VFMADD231PS (R10)(AX*4), Y12, Y4
+	VMASKMOVPS  32(R10)(AX*4), Y15, Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        DX, SI
+	ADDQ        $+8, BX
+	SUBQ        $+1, CX
+	JGE         loop497
+
+skip496:
+	ADDQ       $+1, CX
+	MOVQ       (SP), BX
+	SHLQ       $0x03, BX
+	ADDQ       block_cRows+0(DI), BX
+	MOVQ       block_c+0(DI), SI
+	LEAQ       (SI)(R14*4), SI
+	MOVQ       block_bias+0(DI), CX
+	TESTQ      CX, CX
+	JE         skip499
+	LEAQ       (CX)(R14*4), CX
+	VMOVUPS    (CX), Y14
+	VADDPS     Y14, Y0, Y0
+	VADDPS     Y14, Y2, Y2
+	VADDPS     Y14, Y4, Y4
+	VMASKMOVPS 32(CX), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	VADDPS     Y14, Y3, Y3
+	VADDPS     Y14, Y5, Y5
+
+skip499:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip500
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip501
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ       (BX), AX
+	VADDPS     (SI)(AX*4), Y0, Y0
+	VMOVUPS    Y0, (SI)(AX*4)
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
+	MOVQ       8(BX), AX
+	VADDPS     (SI)(AX*4), Y2, Y2
+	VMOVUPS    Y2, (SI)(AX*4)
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
+	MOVQ       16(BX), AX
+	VADDPS     (SI)(AX*4), Y4, Y4
+	VMOVUPS    Y4, (SI)(AX*4)
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y5, Y5
+	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
+	JMP        stored498
+
+skip501:
+	MOVQ       (BX), AX
+	VADDPS     (SI)(AX*4), Y0, Y0
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	MOVQ       8(BX), AX
+	VADDPS     (SI)(AX*4), Y2, Y2
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	MOVQ       16(BX), AX
+	VADDPS     (SI)(AX*4), Y4, Y4
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y5, Y5
+
+skip500:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip502
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y13, Y5
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip503
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip503:
+skip502:
+	MOVQ       block_gate+0(DI), DX
+	TESTQ      DX, DX
+	JE         skip504
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -8165,7 +8593,7 @@ skip461:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip462:
+skip504:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -8176,11 +8604,11 @@ skip462:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored457:
-	JMP endOfRows453
+stored498:
+	JMP endOfRows494
 
-skip454:
-	JL skip463
+skip495:
+	JL skip505
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
@@ -8192,9 +8620,9 @@ skip454:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip464
+	JL     skip506
 
-loop465:
+loop507:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -8203,9 +8631,9 @@ loop465:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop465
+	JGE         loop507
 
-skip464:
+skip506:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8214,19 +8642,19 @@ skip464:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip467
+	JE      skip509
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip467:
+skip509:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip468
+	JE      skip510
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip469
+	JNE     skip511
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8238,9 +8666,9 @@ skip467:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored466
+	JMP     stored508
 
-skip469:
+skip511:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -8248,18 +8676,25 @@ skip469:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip468:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip470
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
+skip510:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip512
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip513
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
 
-skip470:
+skip513:
+skip512:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip471
+	JE     skip514
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8271,7 +8706,7 @@ skip470:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip471:
+skip514:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8279,10 +8714,10 @@ skip471:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored466:
-	JMP endOfRows453
+stored508:
+	JMP endOfRows494
 
-skip463:
+skip505:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -8293,9 +8728,9 @@ skip463:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip472
+	JL     skip515
 
-loop473:
+loop516:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -8307,9 +8742,9 @@ loop473:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop473
+	JGE         loop516
 
-skip472:
+skip515:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8318,19 +8753,19 @@ skip472:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip475
+	JE         skip518
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip475:
+skip518:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip476
+	JE      skip519
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip477
+	JNE     skip520
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8345,9 +8780,9 @@ skip475:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored474
+	JMP        stored517
 
-skip477:
+skip520:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8358,18 +8793,25 @@ skip477:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip476:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip478
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
+skip519:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip521
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip522
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
 
-skip478:
+skip522:
+skip521:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip479
+	JE         skip523
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8384,7 +8826,7 @@ skip478:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip479:
+skip523:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -8392,12 +8834,12 @@ skip479:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored474:
-endOfRows453:
+stored517:
+endOfRows494:
 	ADDQ $+3, (SP)
-	JMP  nextRows323
+	JMP  nextRows351
 
-height326:
+height354:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8410,11 +8852,11 @@ height326:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile480:
+nextTile524:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip481
+	JL   skip525
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -8436,9 +8878,9 @@ nextTile480:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip482
+	JL         skip526
 
-loop483:
+loop527:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8449,9 +8891,9 @@ loop483:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop483
+	JGE         loop527
 
-skip482:
+skip526:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8460,7 +8902,7 @@ skip482:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip485
+	JE      skip529
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8469,12 +8911,12 @@ skip482:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip485:
+skip529:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip486
+	JE      skip530
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip487
+	JNE     skip531
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8487,9 +8929,9 @@ skip485:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored484
+	JMP     stored528
 
-skip487:
+skip531:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -8497,19 +8939,27 @@ skip487:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip486:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip488
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip530:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip532
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip533
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip488:
+skip533:
+skip532:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip489
+	JE     skip534
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8522,7 +8972,7 @@ skip488:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip489:
+skip534:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -8530,20 +8980,20 @@ skip489:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored484:
+stored528:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+64, R8
 	ADDQ   $+64, R9
-	JMP    nextTile480
+	JMP    nextTile524
 
-skip481:
+skip525:
 	TESTQ   CX, CX
-	JE      endOfRows490
+	JE      endOfRows535
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip491
+	JLE     skip536
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -8556,9 +9006,9 @@ skip481:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip492
+	JL     skip537
 
-loop493:
+loop538:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -8571,9 +9021,9 @@ loop493:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop493
+	JGE         loop538
 
-skip492:
+skip537:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8582,7 +9032,7 @@ skip492:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip495
+	JE         skip540
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -8591,12 +9041,12 @@ skip492:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip495:
+skip540:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip496
+	JE      skip541
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip497
+	JNE     skip542
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8611,9 +9061,9 @@ skip495:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored494
+	JMP        stored539
 
-skip497:
+skip542:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -8623,19 +9073,27 @@ skip497:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip496:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip498
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
-	VMAXPS Y2, Y13, Y2
-	VMAXPS Y3, Y13, Y3
+skip541:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip543
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip544
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
 
-skip498:
+skip544:
+skip543:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip499
+	JE         skip545
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -8650,7 +9108,7 @@ skip498:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip499:
+skip545:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -8658,11 +9116,11 @@ skip499:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored494:
-	JMP endOfRows490
+stored539:
+	JMP endOfRows535
 
-skip491:
-	JL skip500
+skip536:
+	JL skip546
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
@@ -8673,9 +9131,9 @@ skip491:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip501
+	JL     skip547
 
-loop502:
+loop548:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -8683,9 +9141,9 @@ loop502:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop502
+	JGE         loop548
 
-skip501:
+skip547:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8694,18 +9152,18 @@ skip501:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip504
+	JE      skip550
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip504:
+skip550:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip505
+	JE      skip551
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip506
+	JNE     skip552
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8714,25 +9172,31 @@ skip504:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored503
+	JMP     stored549
 
-skip506:
+skip552:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip505:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip507
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip551:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip553
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip554
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip507:
+skip554:
+skip553:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip508
+	JE     skip555
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8741,16 +9205,16 @@ skip507:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip508:
+skip555:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored503:
-	JMP endOfRows490
+stored549:
+	JMP endOfRows535
 
-skip500:
+skip546:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -8760,9 +9224,9 @@ skip500:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip509
+	JL     skip556
 
-loop510:
+loop557:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -8772,9 +9236,9 @@ loop510:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop510
+	JGE         loop557
 
-skip509:
+skip556:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8783,18 +9247,18 @@ skip509:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip512
+	JE         skip559
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip512:
+skip559:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip513
+	JE      skip560
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip514
+	JNE     skip561
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8805,9 +9269,9 @@ skip512:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored511
+	JMP        stored558
 
-skip514:
+skip561:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8815,17 +9279,23 @@ skip514:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip513:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip515
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip560:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip562
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip563
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip515:
+skip563:
+skip562:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip516
+	JE         skip564
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8836,18 +9306,18 @@ skip515:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip516:
+skip564:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored511:
-endOfRows490:
+stored558:
+endOfRows535:
 	ADDQ $+2, (SP)
-	JMP  nextRows323
+	JMP  nextRows351
 
-height325:
+height353:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8858,11 +9328,11 @@ height325:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile517:
+nextTile565:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip518
+	JL   skip566
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -8880,9 +9350,9 @@ nextTile517:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip519
+	JL         skip567
 
-loop520:
+loop568:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8891,9 +9361,9 @@ loop520:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop520
+	JGE         loop568
 
-skip519:
+skip567:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8902,19 +9372,19 @@ skip519:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip522
+	JE      skip570
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
 	VADDPS  Y14, Y1, Y1
 
-skip522:
+skip570:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip523
+	JE      skip571
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip524
+	JNE     skip572
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8922,24 +9392,30 @@ skip522:
 	VMOVUPS Y0, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored521
+	JMP     stored569
 
-skip524:
+skip572:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 
-skip523:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip525
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip571:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip573
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip574
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip525:
+skip574:
+skip573:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip526
+	JE     skip575
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8947,24 +9423,24 @@ skip525:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip526:
+skip575:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 
-stored521:
+stored569:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+64, R8
-	JMP    nextTile517
+	JMP    nextTile565
 
-skip518:
+skip566:
 	TESTQ   CX, CX
-	JE      endOfRows527
+	JE      endOfRows576
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip528
+	JLE     skip577
 
 	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
@@ -8975,9 +9451,9 @@ skip518:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip529
+	JL     skip578
 
-loop530:
+loop579:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -8987,9 +9463,9 @@ loop530:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop530
+	JGE         loop579
 
-skip529:
+skip578:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8998,19 +9474,19 @@ skip529:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip532
+	JE         skip581
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip532:
+skip581:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip533
+	JE      skip582
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip534
+	JNE     skip583
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9019,25 +9495,31 @@ skip532:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored531
+	JMP        stored580
 
-skip534:
+skip583:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip533:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip535
-	VMAXPS Y0, Y13, Y0
-	VMAXPS Y1, Y13, Y1
+skip582:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip584
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip585
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
-skip535:
+skip585:
+skip584:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip536
+	JE         skip586
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -9046,16 +9528,16 @@ skip535:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip536:
+skip586:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
 
-stored531:
-	JMP endOfRows527
+stored580:
+	JMP endOfRows576
 
-skip528:
-	JL skip537
+skip577:
+	JL skip587
 
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
@@ -9065,18 +9547,18 @@ skip528:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip538
+	JL     skip588
 
-loop539:
+loop589:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop539
+	JGE         loop589
 
-skip538:
+skip588:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9085,51 +9567,56 @@ skip538:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip541
+	JE      skip591
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 
-skip541:
+skip591:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip542
+	JE      skip592
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip543
+	JNE     skip593
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
-	JMP     stored540
+	JMP     stored590
 
-skip543:
+skip593:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 
-skip542:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip544
-	VMAXPS Y0, Y13, Y0
+skip592:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip594
+	VMAXPS       Y0, Y13, Y0
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip595
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
 
-skip544:
+skip595:
+skip594:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip545
+	JE     skip596
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
 
-skip545:
+skip596:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 
-stored540:
-	JMP endOfRows527
+stored590:
+	JMP endOfRows576
 
-skip537:
+skip587:
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
@@ -9138,9 +9625,9 @@ skip537:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip546
+	JL     skip597
 
-loop547:
+loop598:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -9148,9 +9635,9 @@ loop547:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop547
+	JGE         loop598
 
-skip546:
+skip597:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9159,56 +9646,61 @@ skip546:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip549
+	JE         skip600
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip549:
+skip600:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip550
+	JE      skip601
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip551
+	JNE     skip602
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored548
+	JMP        stored599
 
-skip551:
+skip602:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip550:
-	VXORPS Y13, Y13, Y13
-	CMPB   block_relu+0(DI), $0x00
-	JE     skip552
-	VMAXPS Y0, Y13, Y0
+skip601:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip603
+	VMAXPS       Y0, Y13, Y0
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip604
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
 
-skip552:
+skip604:
+skip603:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip553
+	JE         skip605
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip553:
+skip605:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored548:
-endOfRows527:
+stored599:
+endOfRows576:
 	ADDQ $+1, (SP)
-	JMP  nextRows323
+	JMP  nextRows351
 
-height324:
+height352:
 	VZEROUPPER
 	RET
 
@@ -9246,16 +9738,16 @@ TEXT ·packRowsAVX2(SB), NOSPLIT, $0-48
 	LEAQ    tailMasks<>+0(SB), R9
 	VMOVUPS 32(R9)(R8*4), Y15
 	SUBQ    $+8, DX
-	JL      skip554
+	JL      skip606
 
-loop555:
+loop607:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 	SUBQ $+16, R10
-	JL   skip556
+	JL   skip608
 
-loop557:
+loop609:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -9308,12 +9800,12 @@ loop557:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop557
+	JGE        loop609
 
-skip556:
+skip608:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip558
+	JE         skip610
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -9363,25 +9855,25 @@ skip556:
 	VMOVUPS    Y1, 480(R8)
 	ADDQ       DI, R9
 
-skip558:
+skip610:
 	LEAQ (CX)(DI*8), CX
 	ADDQ $+512, AX
 	SUBQ $+8, DX
-	JGE  loop555
+	JGE  loop607
 
-skip554:
+skip606:
 	ADDQ $+8, DX
 	SUBQ $+1, DX
-	JL   skip559
+	JL   skip611
 
-loop560:
+loop612:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 	SUBQ $+16, R10
-	JL   skip561
+	JL   skip613
 
-loop562:
+loop614:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -9392,12 +9884,12 @@ loop562:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop562
+	JGE        loop614
 
-skip561:
+skip613:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip563
+	JE         skip615
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -9405,13 +9897,13 @@ skip561:
 	VMOVUPS    Y1, 32(R8)
 	ADDQ       DI, R9
 
-skip563:
+skip615:
 	LEAQ (CX)(DI*1), CX
 	ADDQ $+64, AX
 	SUBQ $+1, DX
-	JGE  loop560
+	JGE  loop612
 
-skip559:
+skip611:
 	ADDQ $+1, DX
 	VZEROUPPER
 	RET
@@ -9427,9 +9919,9 @@ TEXT ·packColumnsAVX2(SB), NOSPLIT, $0-32
 	LEAQ (DX)(BX*4), SI
 	LEAQ (BX)(BX*2), DI
 	SUBQ $+4, CX
-	JL   skip564
+	JL   skip616
 
-loop565:
+loop617:
 	VMOVUPS     (DX), X0
 	VINSERTF128 $0x01, (SI), Y0, Y0
 	VMOVUPS     (DX)(BX*1), X1
@@ -9454,12 +9946,12 @@ loop565:
 	ADDQ        $+16, SI
 	ADDQ        $+256, AX
 	SUBQ        $+4, CX
-	JGE         loop565
+	JGE         loop617
 
-skip564:
+skip616:
 	ADDQ  $+4, CX
 	TESTQ CX, CX
-	JE    skip566
+	JE    skip618
 
 	// Step back so that the last four rows end with the depth.
 	SUBQ        $+4, CX
@@ -9488,7 +9980,7 @@ skip564:
 	VSHUFPS     $0xee, Y7, Y5, Y3
 	VMOVUPS     Y3, 192(AX)
 
-skip566:
+skip618:
 	VZEROUPPER
 	RET
 
@@ -9511,9 +10003,9 @@ TEXT ·addDotsAVX2(SB), NOSPLIT, $0-40
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	SUBQ   $+8, DI
-	JL     skip567
+	JL     skip619
 
-loop568:
+loop620:
 	VMOVUPS     (SI), Y8
 	VFMADD231PS (AX), Y8, Y0
 	VFMADD231PS (AX)(CX*1), Y8, Y1
@@ -9527,12 +10019,12 @@ loop568:
 	ADDQ        $+32, AX
 	ADDQ        $+32, DX
 	SUBQ        $+8, DI
-	JGE         loop568
+	JGE         loop620
 
-skip567:
+skip619:
 	ADDQ        $+8, DI
 	TESTQ       DI, DI
-	JE          skip569
+	JE          skip621
 	NEGQ        DI
 	LEAQ        tailMasks<>+0(SB), R8
 	VMOVUPS     32(R8)(DI*4), Y15
@@ -9554,7 +10046,7 @@ skip567:
 	VMASKMOVPS  (DX)(BX*1), Y15, Y14
 	VFMADD231PS Y14, Y8, Y7
 
-skip569:
+skip621:
 	// Add within the halves of the registers, then across them.
 	VHADDPS    Y1, Y0, Y0
 	VHADDPS    Y3, Y2, Y2

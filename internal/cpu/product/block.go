@@ -12,7 +12,9 @@ type block struct {
 	a, b, c, bias, gate      []float32
 	aRows, aColumns, cRows   []int
 	columns, bStride, bPanel int
-	accumulate, relu         bool
+	// ceiling, unless it is 0, is the most that relu gives.
+	ceiling          float32
+	accumulate, relu bool
 	// lanes gives each column its own A, by adding j to the index into a. That is a depthwise product.
 	lanes bool
 }
@@ -97,7 +99,9 @@ func (k *block) store(row, column int, sums []float32) {
 			sum += k.c[at+j]
 		}
 		if k.relu {
-			sum = max(sum, 0)
+			if sum = max(sum, 0); k.ceiling != 0 {
+				sum = min(sum, k.ceiling)
+			}
 		}
 		if k.gate != nil && !(k.gate[at+j] > 0) {
 			sum = 0

@@ -20,7 +20,7 @@ func randomBlock(r *rand.Rand, rows, columns int, lanes bool) block {
 	k := block{
 		a: smallIntegers(r, 4*rows+depth+columns), aRows: scaled(r.Perm(rows), 0, 4), aColumns: r.Perm(depth),
 		columns: columns, bStride: columns + r.IntN(3), bPanel: panelWidth,
-		accumulate: oneOf(r, true, false), relu: oneOf(r, true, false), lanes: lanes,
+		accumulate: oneOf(r, true, false), relu: oneOf(r, true, false), lanes: lanes, ceiling: oneOf[float32](r, 0, 6),
 	}
 	if oneOf(r, true, false) {
 		k.bStride, k.bPanel = panelWidth, depth*panelWidth

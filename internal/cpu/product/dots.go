@@ -40,7 +40,7 @@ func (d *dots) kernel(j job) func() {
 		for v := range starts {
 			starts[v] = v * d.length
 		}
-		k := block{c: o.c, cRows: starts[:], gate: o.gate, relu: o.relu}
+		k := block{c: o.c, cRows: starts[:], gate: o.gate, relu: o.relu, ceiling: o.ceiling}
 		var bias float32
 		if !d.matrixIsA {
 			k.bias = o.bias

@@ -20,6 +20,8 @@ type Epilogue struct {
 	Bias *prim.Array
 	// Relu replaces negative numbers by zero and passes a NaN on. It is for MatMul and Conv.
 	Relu bool
+	// Ceiling, unless it is 0, is the most that Relu gives.
+	Ceiling float32
 	// Gate is nil, or has the result's size. The result is zero where Gate is not above zero.
 	// It is for MatMul and ConvTranspose.
 	Gate *prim.Array
@@ -82,7 +84,7 @@ type job struct {
 
 // operands returns the memory that the arrays have now.
 func (j *job) operands() operands {
-	o := operands{a: j.a.Floats(), b: j.b.Floats(), c: j.out.Floats(), relu: j.Relu}
+	o := operands{a: j.a.Floats(), b: j.b.Floats(), c: j.out.Floats(), relu: j.Relu, ceiling: j.Ceiling}
 	if j.Bias != nil {
 		o.bias = j.Bias.Floats()
 	}
@@ -99,6 +101,7 @@ type operands struct {
 	bias, gate []float32
 	// accumulate adds to what c holds, before relu and gate apply.
 	accumulate, relu bool
+	ceiling          float32
 }
 
 // plain reports whether sums are stored as they are.

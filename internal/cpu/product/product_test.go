@@ -1,6 +1,7 @@
 package product
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -70,7 +71,7 @@ func (e example) String() string {
 }
 
 // expect returns the exact result, and the error that float32 may make in each element.
-func (e example) expect(a, b, bias, gate []float32, relu bool) (want, slack []float64) {
+func (e example) expect(a, b, bias, gate []float32, epilogue Epilogue) (want, slack []float64) {
 	want, slack = make([]float64, e.out.Size()), make([]float64, e.out.Size())
 	add := func(at int, term float64) {
 		want[at] += term
@@ -84,8 +85,8 @@ func (e example) expect(a, b, bias, gate []float32, relu bool) (want, slack []fl
 		if bias != nil {
 			add(at, float64(bias[at%len(bias)]))
 		}
-		if relu {
-			want[at] = max(want[at], 0)
+		if epilogue.Relu {
+			want[at] = min(max(want[at], 0), cmp.Or(float64(epilogue.Ceiling), math.Inf(1)))
 		}
 		if gate != nil && !(gate[at] > 0) {
 			want[at], slack[at] = 0, 0
@@ -106,6 +107,7 @@ func (e example) check(t *testing.T, r *rand.Rand) {
 		bias, gate []float32
 	)
 	if takesBias(e.op) {
+		epilogue.Ceiling = oneOf[float32](r, 0, 1.5)
 		if epilogue.Relu = oneOf(r, true, false); oneOf(r, true, false) {
 			epilogue.Bias, bias = header(prim.Shape{last(e.out)}), random(r, last(e.out))
 			place(epilogue.Bias, bias)
@@ -119,7 +121,7 @@ func (e example) check(t *testing.T, r *rand.Rand) {
 		place(epilogue.Gate, gate)
 	}
 	a, b := random(r, e.a.Size()), random(r, e.b.Size())
-	want, slack := e.expect(a, b, bias, gate, epilogue.Relu)
+	want, slack := e.expect(a, b, bias, gate, epilogue)
 
 	for _, pool := range pools {
 		j := job{parallel.NewWorkspace(pool), header(e.a), header(e.b), header(e.out), epilogue}

@@ -10,7 +10,7 @@ var onlyTerm = []int{0}
 
 // sumRows stores the sum over p of o.a[aRows[i]+terms[p]+j] into o.c[cRows[i]+j], for j < columns.
 func sumRows(o *operands, aRows, terms, cRows []int, columns int) {
-	k := block{b: ones, aColumns: terms, relu: o.relu, lanes: true}
+	k := block{b: ones, aColumns: terms, relu: o.relu, ceiling: o.ceiling, lanes: true}
 	width := blockFloats / lanesDepthBlock
 	for i := 0; i < len(aRows); i += rowBlock {
 		stop := min(i+rowBlock, len(aRows))

@@ -321,6 +321,11 @@ func (k kernel) store(t tile) {
 	k.unless(k.JE, func() {
 		// Of a NaN and a number, VMAXPS gives the operand that is written first.
 		t.eachSum(func(sum reg.Register) { k.VMAXPS(sum, zero, sum) })
+		k.CMPL(field("ceiling"), operand.U8(0))
+		k.unless(k.JE, func() {
+			k.VBROADCASTSS(field("ceiling"), temporary)
+			t.eachSum(func(sum reg.Register) { k.VMINPS(sum, temporary, sum) })
+		})
 	})
 	k.ifGiven("gate", gate, func() {
 		k.eachPlace(t, gate, func(v int, place operand.Mem, sum reg.Register) {
