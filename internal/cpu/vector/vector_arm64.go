@@ -5,7 +5,7 @@ package vector
 import "github.com/argali-ml/argali/internal/prim"
 
 // accelerate asks the processor nothing, since every arm64 has NEON. It leaves swapControl nil,
-// since none is slow on subnormal numbers.
+// since Arm's and Apple's cores compute with subnormal numbers in hardware.
 func accelerate(r routines) routines {
 	for f, routine := range [...]Map{
 		prim.Copy: copyNEON, prim.Neg: negNEON, prim.Abs: absNEON, prim.Sign: signNEON, prim.Sqrt: sqrtNEON,

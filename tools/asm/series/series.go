@@ -10,10 +10,12 @@ const (
 	Ln2High = 0.693359375
 	// Ln2Low is the rest of the logarithm of 2.
 	Ln2Low = math.Ln2 - Ln2High
-	// Rounder, added to a small float, leaves the nearest integer in the low bits.
+	// Rounder leaves the nearest integer in the low bits when it is added to a small float.
 	Rounder = 0x1.8p23
-	// ExpLowest and ExpHighest are where exp has rounded to 0 and has overflowed.
-	ExpLowest, ExpHighest = -104, 89
+	// ExpLowest is where exp has rounded to 0.
+	ExpLowest = -104
+	// ExpHighest is where exp has overflowed.
+	ExpHighest = 89
 )
 
 var (
