@@ -32,7 +32,7 @@ var floors = [][]string{
 	{"internal/plan", "internal/stock"},
 	{"internal/graph"},
 	{"internal/cpu", "internal/format", "internal/token"},
-	{"internal/prim", "internal/guard", "internal/progress", "internal/layout", "internal/parity", "internal/catalogue"},
+	{"internal/prim", "internal/guard", "internal/progress", "internal/layout", "internal/parity", "internal/conformance", "internal/catalogue"},
 }
 
 func floorOf(t *testing.T, folder string) int {
