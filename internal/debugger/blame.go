@@ -14,11 +14,8 @@ func isInf(v float32) bool { return math.IsInf(float64(v), 0) }
 
 func nonFinite(v float32) bool { return isNaN(v) || isInf(v) }
 
-func firstNonFinite(a *prim.Array) int {
-	if a.DType() != prim.Float32 {
-		return -1
-	}
-	return slices.IndexFunc(a.Floats(), nonFinite)
+func allFinite(a *prim.Array) bool {
+	return a.DType() != prim.Float32 || !slices.ContainsFunc(a.Floats(), nonFinite)
 }
 
 func (t traced) blameOrZeros() *prim.Array {
@@ -45,17 +42,21 @@ func (r *replay) note(cause Finding, a *prim.Array, at int) float32 {
 	return float32(len(r.causes))
 }
 
-// source returns a column or a variable, which is to blame for whatever it holds.
+// source returns a column or a variable, which is to blame for whatever it holds. Its NaNs and its
+// infinities are two causes, since the first may only stand for missing values.
 func (r *replay) source(stage Stage, name string, a *prim.Array) traced {
-	t, first := traced{value: a}, firstNonFinite(a)
-	if first < 0 {
+	t := traced{value: a}
+	if allFinite(a) {
 		return t
 	}
-	number := r.note(Finding{Stage: stage, Name: name}, a, first)
 	t.blame = t.blameOrZeros()
+	own := map[bool]float32{} // by whether the value is a NaN
 	for i, v := range a.Floats() {
-		if nonFinite(v) {
-			t.blame.Floats()[i] = number
+		if nan := isNaN(v); nonFinite(v) {
+			if own[nan] == 0 {
+				own[nan] = r.note(Finding{Stage: stage, Name: name}, a, i)
+			}
+			t.blame.Floats()[i] = own[nan]
 		}
 	}
 	return t
@@ -99,7 +100,7 @@ func (r *replay) apply(op *graph.Op, operands []traced, typ prim.Type, turn int)
 		values[i], constant = operand.value, constant && operand.constant
 	}
 	value, err := graph.Evaluate(op.Prim, values, typ)
-	if err != nil || constant || firstNonFinite(value) < 0 {
+	if err != nil || constant || allFinite(value) {
 		return traced{value: value, constant: constant}, err
 	}
 	if _, elementwise := op.Prim.(prim.Func); elementwise {

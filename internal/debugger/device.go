@@ -6,6 +6,7 @@ package debugger
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	G "gorgonia.org/gorgonia"
@@ -167,11 +168,12 @@ func (p *program) investigate() (_ Finding, err error) {
 	var r replay
 	inputs := make([]traced, len(p.feeds))
 	for i, in := range p.graph.Inputs {
-		stage := Variable
+		stage, name := Variable, in.Name()
 		if p.feeds[i] != nil {
 			stage = Input
+			_, _ = fmt.Sscanf(in.Name(), "column %q", &name) // any other name stays as it is
 		}
-		inputs[i] = r.source(stage, in.Name(), reader.Output(i))
+		inputs[i] = r.source(stage, name, reader.Output(i))
 	}
 	results, err := r.graph(p.graph.WithOutputs(p.stored), inputs, notInLoop)
 	if err != nil {

@@ -88,29 +88,35 @@ func (d *Dumper) watches(scope string) bool {
 	return slices.ContainsFunc(d.layers, func(layer string) bool { return strings.HasPrefix(scope+"/", layer+"/") })
 }
 
-// choose returns the watched layers' variables, and the values that leave those layers on the way to the
-// stored ones, with a file name for each.
+// choose returns the watched layers' variables and results, and the gradients of both, with a file name
+// for each. A result is any value of the forward pass that leaves its layer on the way to the stored ones.
 func (d *Dumper) choose(g *graph.Graph, stored G.Nodes, states []plan.State) (nodes G.Nodes, names []string) {
 	taken := map[string]bool{}
-	add := func(n *G.Node, name string) {
-		stem := fileName(name)
-		name = stem
+	add := func(n *G.Node, stem string) string {
+		name := stem
 		for i := 1; taken[strings.ToLower(name)]; i++ {
 			name = fmt.Sprint(stem, "_", i)
 		}
 		taken[strings.ToLower(name)] = true
 		nodes, names = append(nodes, n), append(names, name+".npy")
+		return name
+	}
+	addWithGradients := func(n *G.Node, name string) {
+		name = add(n, fileName(name))
+		for _, gradient := range g.GradientsOf(n) {
+			add(gradient, name+".gradient")
+		}
 	}
 	for _, state := range states {
 		if in := g.Inputs[state.Input]; d.watches(in.Name()) {
-			add(in, in.Name())
+			addWithGradients(in, in.Name())
 		}
 	}
 	needed, leaves := lastReaders(g.WithOutputs(stored)), make([]bool, len(g.Nodes()))
 	for id, n := range g.Nodes() {
-		if reader := graph.OpOf(n); reader != nil && needed[id] > 0 {
+		if reader := graph.OpOf(n); reader != nil && reader.GradientOf == nil && needed[id] > 0 {
 			for _, operand := range reader.Operands {
-				if op := graph.OpOf(operand); op != nil && op.Scope != reader.Scope && (op.GradientOf != nil || reader.GradientOf == nil) {
+				if op := graph.OpOf(operand); op != nil && op.GradientOf == nil && op.Scope != reader.Scope {
 					leaves[operand.ID()] = true
 				}
 			}
@@ -118,11 +124,7 @@ func (d *Dumper) choose(g *graph.Graph, stored G.Nodes, states []plan.State) (no
 	}
 	for id, n := range g.Nodes() {
 		if op := graph.OpOf(n); leaves[id] && op.Parts == nil && d.watches(op.Scope) {
-			stage := Forward
-			if op.GradientOf != nil {
-				stage = Backward
-			}
-			add(n, path.Join(op.Scope, string(stage), op.Prim.Name()))
+			addWithGradients(n, path.Join(op.Scope, op.Prim.Name()))
 		}
 	}
 	return nodes, names

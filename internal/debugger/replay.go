@@ -126,7 +126,7 @@ func (r *replay) conclude(results []traced, names []string) Finding {
 	}
 	for i, result := range results {
 		// A constant that is stored as it is has passed through no op that could be blamed.
-		if first.number == 0 && firstNonFinite(result.value) >= 0 {
+		if first.number == 0 && !allFinite(result.value) {
 			results[i] = r.source(Variable, names[i], result.value)
 			first.number = float32(len(r.causes))
 		}

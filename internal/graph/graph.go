@@ -21,7 +21,8 @@ type Graph struct {
 	linked int    // nodes whose edges gorgonia knows
 	scope  string // given to new nodes
 
-	gradientOf prim.Op // likewise
+	gradientOf prim.Op   // likewise
+	sweeps     []G.Nodes // for each loss, the gradient of each node that has one, by ID
 }
 
 func newGraph() *Graph { return &Graph{expr: G.NewGraph(), hashes: map[uint32]bool{}} }

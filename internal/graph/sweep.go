@@ -51,7 +51,7 @@ func (g *Graph) gradients(ys, seeds, xs G.Nodes) G.Nodes {
 			}
 		}
 	}
-	g.gradientOf = nil
+	g.gradientOf, g.sweeps = nil, append(g.sweeps, sums)
 
 	found := make(G.Nodes, len(xs))
 	for i, x := range xs {

@@ -32,3 +32,13 @@ func (g *Graph) WithOutputs(outputs G.Nodes) *Graph {
 	view.Outputs = outputs
 	return &view
 }
+
+// GradientsOf returns the gradient of each loss that has one with respect to n.
+func (g *Graph) GradientsOf(n *G.Node) (gradients G.Nodes) {
+	for _, sums := range g.sweeps {
+		if id := int(n.ID()); id < len(sums) && sums[id] != nil {
+			gradients = append(gradients, sums[id])
+		}
+	}
+	return gradients
+}
