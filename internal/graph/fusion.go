@@ -24,6 +24,16 @@ func Fuse(op prim.Fused, operands, plain []*Node) ([]*Node, error) {
 	return recordCompound(fusion{fused: op, operands: len(operands)}, slices.Concat(operands, plain), typesOf(plain))
 }
 
+// Plain returns the node of the plain primitives for a result of [Fuse], and any other as it is.
+func Plain(n *Node) *Node {
+	if part, ok := n.Op.(Part); ok {
+		if f, ok := n.Inputs[0].Op.(fusion); ok {
+			return Plain(n.Inputs[0].Inputs[f.operands+part.Index])
+		}
+	}
+	return n
+}
+
 // errNeedsPlain ends a binding that would differentiate the gradient of a fused primitive.
 var errNeedsPlain = errors.New("a fused primitive has no second derivative")
 

@@ -87,13 +87,7 @@ func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspac
 		return views
 	}
 	for _, n := range s.nodes {
-		c := call{Kernel: n.describe()}
-		var err error
-		if loop, ok := n.op.(*graph.Loop); ok {
-			c.run, c.body, err = newLoop(w, loop, arrays(n.in), arrays(n.out))
-		} else {
-			c.run, err = n.kernel(w, arrays(n.in), arrays(n.out))
-		}
+		c, err := n.call(w, arrays(n.in), arrays(n.out))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", n.scope, n.op.Name(), err)
 		}
@@ -101,6 +95,16 @@ func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspac
 	}
 	p.outputs = arrays(s.outputs)
 	return p, nil
+}
+
+func (n *node) call(w *parallel.Workspace, in, out []*prim.Array) (c call, err error) {
+	c.Kernel = n.describe()
+	if loop, ok := n.op.(*graph.Loop); ok {
+		c.run, c.body, err = newLoop(w, loop, in, out)
+	} else {
+		c.run, err = n.kernel(w, in, out)
+	}
+	return c, err
 }
 
 func (n *node) kernel(w *parallel.Workspace, in, out []*prim.Array) (cpu.Kernel, error) {

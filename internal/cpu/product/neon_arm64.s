@@ -200,8 +200,28 @@ skip15:
 	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
 	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
 	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip17
+	WORD $0x4e040e10 // dup v16.4s, w16
+	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
+	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
+	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
+	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
+	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
+	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
+	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
+	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
+	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
+	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
+	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
+	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
+	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
+skip17:
 skip16:
-	CBZ R20, skip17
+	CBZ R20, skip18
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xad404630 // ldp q16, q17, [x17, #0]
@@ -244,7 +264,7 @@ skip16:
 	WORD $0x4e311dad // and v13.16b, v13.16b, v17.16b
 	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
 	WORD $0x4e331def // and v15.16b, v15.16b, v19.16b
-skip17:
+skip18:
 	WORD $0xad0006c0 // stp q0, q1, [x22, #0]
 	WORD $0xad010ec2 // stp q2, q3, [x22, #32]
 	WORD $0xad0216c4 // stp q4, q5, [x22, #64]
@@ -265,10 +285,10 @@ end9:
 	ADD $64, R7
 skip7:
 	CMP $3, R6
-	BGT skip18
+	BGT skip19
 	SUBS $32, R7
-	BLT end20
-loop19:
+	BLT end21
+loop20:
 	// A tile of up to 3 by 32.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -277,7 +297,7 @@ loop19:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $3, R6
-	BLT skip22
+	BLT skip23
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -302,8 +322,8 @@ loop19:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	CBZ R21, skip23
-loop24:
+	CBZ R21, skip24
+loop25:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -339,12 +359,12 @@ loop24:
 	WORD $0x4f9e1356 // fmla v22.4s, v26.4s, v30.s[0]
 	WORD $0x4f9e1377 // fmla v23.4s, v27.4s, v30.s[0]
 	SUBS $1, R21
-	BNE loop24
+	BNE loop25
+skip24:
+	B chosen22
 skip23:
-	B chosen21
-skip22:
 	CMP $2, R6
-	BLT skip25
+	BLT skip26
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -361,8 +381,8 @@ skip22:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	CBZ R21, skip26
-loop27:
+	CBZ R21, skip27
+loop28:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -389,10 +409,10 @@ loop27:
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
 	SUBS $1, R21
-	BNE loop27
+	BNE loop28
+skip27:
+	B chosen22
 skip26:
-	B chosen21
-skip25:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -401,8 +421,8 @@ skip25:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R21, skip28
-loop29:
+	CBZ R21, skip29
+loop30:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -420,11 +440,11 @@ loop29:
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop29
-skip28:
-chosen21:
+	BNE loop30
+skip29:
+chosen22:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip30
+	CBZ R16, skip31
 	ADD R15, R16, R19
 	WORD $0xad406678 // ldp q24, q25, [x19, #0]
 	WORD $0xad416e7a // ldp q26, q27, [x19, #32]
@@ -454,13 +474,13 @@ chosen21:
 	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-skip30:
+skip31:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip32
+	CBZ R16, skip33
 	WORD $0xad4066d8 // ldp q24, q25, [x22, #0]
 	WORD $0xad416eda // ldp q26, q27, [x22, #32]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -473,8 +493,8 @@ skip30:
 	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
 	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
 	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
-skip32:
-	CBZ R19, skip33
+skip33:
+	CBZ R19, skip34
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
 	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
@@ -484,8 +504,20 @@ skip32:
 	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
 	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
 	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
-skip33:
-	CBZ R20, skip34
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip35
+	WORD $0x4e040ef8 // dup v24.4s, w23
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+skip35:
+skip34:
+	CBZ R20, skip36
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4066b8 // ldp q24, q25, [x21, #0]
@@ -508,16 +540,16 @@ skip33:
 	WORD $0x4e391ca5 // and v5.16b, v5.16b, v25.16b
 	WORD $0x4e3a1cc6 // and v6.16b, v6.16b, v26.16b
 	WORD $0x4e3b1ce7 // and v7.16b, v7.16b, v27.16b
-skip34:
+skip36:
 	WORD $0xad0006c0 // stp q0, q1, [x22, #0]
 	WORD $0xad010ec2 // stp q2, q3, [x22, #32]
 	WORD $0xad0216c4 // stp q4, q5, [x22, #64]
 	WORD $0xad031ec6 // stp q6, q7, [x22, #96]
 	CMP $1, R6
-	BEQ lastRow31
+	BEQ lastRow32
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip35
+	CBZ R16, skip37
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
@@ -530,8 +562,8 @@ skip34:
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
 	WORD $0x4e23d5ef // fadd v15.4s, v15.4s, v3.4s
-skip35:
-	CBZ R19, skip36
+skip37:
+	CBZ R19, skip38
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
@@ -541,8 +573,20 @@ skip35:
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-skip36:
-	CBZ R20, skip37
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip39
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+skip39:
+skip38:
+	CBZ R20, skip40
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -565,16 +609,16 @@ skip36:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
 	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-skip37:
+skip40:
 	WORD $0xad0026c8 // stp q8, q9, [x22, #0]
 	WORD $0xad012eca // stp q10, q11, [x22, #32]
 	WORD $0xad0236cc // stp q12, q13, [x22, #64]
 	WORD $0xad033ece // stp q14, q15, [x22, #96]
 	CMP $2, R6
-	BEQ lastRow31
+	BEQ lastRow32
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip38
+	CBZ R16, skip41
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
@@ -587,8 +631,8 @@ skip37:
 	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
 	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
 	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
-skip38:
-	CBZ R19, skip39
+skip41:
+	CBZ R19, skip42
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
@@ -598,8 +642,20 @@ skip38:
 	WORD $0x4e20f6b5 // fmax v21.4s, v21.4s, v0.4s
 	WORD $0x4e20f6d6 // fmax v22.4s, v22.4s, v0.4s
 	WORD $0x4e20f6f7 // fmax v23.4s, v23.4s, v0.4s
-skip39:
-	CBZ R20, skip40
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip43
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+skip43:
+skip42:
+	CBZ R20, skip44
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xad400620 // ldp q0, q1, [x17, #0]
@@ -622,23 +678,23 @@ skip39:
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
 	WORD $0x4e231ef7 // and v23.16b, v23.16b, v3.16b
-skip40:
+skip44:
 	WORD $0xad0046d0 // stp q16, q17, [x22, #0]
 	WORD $0xad014ed2 // stp q18, q19, [x22, #32]
 	WORD $0xad0256d4 // stp q20, q21, [x22, #64]
 	WORD $0xad035ed6 // stp q22, q23, [x22, #96]
-lastRow31:
+lastRow32:
 	ADD $128, R15
 	ADD R3, R8
 	ADD R3, R8
 	SUBS $32, R7
-	BGE loop19
-end20:
+	BGE loop20
+end21:
 	ADD $32, R7
-skip18:
+skip19:
 	SUBS $16, R7
-	BLT end42
-loop41:
+	BLT end46
+loop45:
 	// A tile of up to 6 by 16.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -646,7 +702,7 @@ loop41:
 	MOVD (block_aColumns+0)(R0), R19
 	MOVD (block_aColumns+8)(R0), R20
 	CMP $6, R6
-	BLT skip44
+	BLT skip48
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -690,8 +746,8 @@ loop41:
 	ADD R21<<2, R17, R22
 	PRFM 56(R22), PSTL1KEEP
 	SUBS $4, R20
-	BLT end46
-loop45:
+	BLT end50
+loop49:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -829,11 +885,11 @@ loop45:
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	SUBS $4, R20
-	BGE loop45
-end46:
+	BGE loop49
+end50:
 	ADD $4, R20
-	CBZ R20, skip47
-loop48:
+	CBZ R20, skip51
+loop52:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -869,12 +925,12 @@ loop48:
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop48
-skip47:
-	B chosen43
-skip44:
+	BNE loop52
+skip51:
+	B chosen47
+skip48:
 	CMP $5, R6
-	BLT skip49
+	BLT skip53
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -911,8 +967,8 @@ skip44:
 	ADD R21<<2, R17, R22
 	PRFM 56(R22), PSTL1KEEP
 	SUBS $4, R20
-	BLT end51
-loop50:
+	BLT end55
+loop54:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1030,11 +1086,11 @@ loop50:
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	SUBS $4, R20
-	BGE loop50
-end51:
+	BGE loop54
+end55:
 	ADD $4, R20
-	CBZ R20, skip52
-loop53:
+	CBZ R20, skip56
+loop57:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1065,12 +1121,12 @@ loop53:
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop53
-skip52:
-	B chosen43
-skip49:
+	BNE loop57
+skip56:
+	B chosen47
+skip53:
 	CMP $4, R6
-	BLT skip54
+	BLT skip58
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1100,8 +1156,8 @@ skip49:
 	ADD R21<<2, R17, R22
 	PRFM 56(R22), PSTL1KEEP
 	SUBS $4, R20
-	BLT end56
-loop55:
+	BLT end60
+loop59:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1199,11 +1255,11 @@ loop55:
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	SUBS $4, R20
-	BGE loop55
-end56:
+	BGE loop59
+end60:
 	ADD $4, R20
-	CBZ R20, skip57
-loop58:
+	CBZ R20, skip61
+loop62:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1229,12 +1285,12 @@ loop58:
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop58
-skip57:
-	B chosen43
-skip54:
+	BNE loop62
+skip61:
+	B chosen47
+skip58:
 	CMP $3, R6
-	BLT skip59
+	BLT skip63
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1247,8 +1303,8 @@ skip54:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R20, skip60
-loop61:
+	CBZ R20, skip64
+loop65:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1269,12 +1325,12 @@ loop61:
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop61
-skip60:
-	B chosen43
-skip59:
+	BNE loop65
+skip64:
+	B chosen47
+skip63:
 	CMP $2, R6
-	BLT skip62
+	BLT skip66
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1283,8 +1339,8 @@ skip59:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R20, skip63
-loop64:
+	CBZ R20, skip67
+loop68:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1300,16 +1356,16 @@ loop64:
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop64
-skip63:
-	B chosen43
-skip62:
+	BNE loop68
+skip67:
+	B chosen47
+skip66:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R20, skip65
-loop66:
+	CBZ R20, skip69
+loop70:
 	MOVD.P 8(R19), R21
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0xad416e1a // ldp q26, q27, [x16, #32]
@@ -1320,11 +1376,11 @@ loop66:
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	SUBS $1, R20
-	BNE loop66
-skip65:
-chosen43:
+	BNE loop70
+skip69:
+chosen47:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip67
+	CBZ R16, skip71
 	ADD R15, R16, R19
 	WORD $0xad406678 // ldp q24, q25, [x19, #0]
 	WORD $0xad416e7a // ldp q26, q27, [x19, #32]
@@ -1352,28 +1408,36 @@ chosen43:
 	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-skip67:
+skip71:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip69
+	CBZ R16, skip73
 	WORD $0xad4066d8 // ldp q24, q25, [x22, #0]
 	WORD $0xad416eda // ldp q26, q27, [x22, #32]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
 	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
 	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-skip69:
-	CBZ R19, skip70
+skip73:
+	CBZ R19, skip74
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
 	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
 	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
 	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
-skip70:
-	CBZ R20, skip71
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip75
+	WORD $0x4e040ef8 // dup v24.4s, w23
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+skip75:
+skip74:
+	CBZ R20, skip76
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4066b8 // ldp q24, q25, [x21, #0]
@@ -1386,29 +1450,37 @@ skip70:
 	WORD $0x4e391c21 // and v1.16b, v1.16b, v25.16b
 	WORD $0x4e3a1c42 // and v2.16b, v2.16b, v26.16b
 	WORD $0x4e3b1c63 // and v3.16b, v3.16b, v27.16b
-skip71:
+skip76:
 	WORD $0xad0006c0 // stp q0, q1, [x22, #0]
 	WORD $0xad010ec2 // stp q2, q3, [x22, #32]
 	CMP $1, R6
-	BEQ lastRow68
+	BEQ lastRow72
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip72
+	CBZ R16, skip77
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-skip72:
-	CBZ R19, skip73
+skip77:
+	CBZ R19, skip78
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip73:
-	CBZ R20, skip74
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip79
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip79:
+skip78:
+	CBZ R20, skip80
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -1421,29 +1493,37 @@ skip73:
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-skip74:
+skip80:
 	WORD $0xad0016c4 // stp q4, q5, [x22, #0]
 	WORD $0xad011ec6 // stp q6, q7, [x22, #32]
 	CMP $2, R6
-	BEQ lastRow68
+	BEQ lastRow72
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip75
+	CBZ R16, skip81
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
 	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-skip75:
-	CBZ R19, skip76
+skip81:
+	CBZ R19, skip82
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip76:
-	CBZ R20, skip77
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip83
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip83:
+skip82:
+	CBZ R20, skip84
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -1456,29 +1536,37 @@ skip76:
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
 	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
-skip77:
+skip84:
 	WORD $0xad0026c8 // stp q8, q9, [x22, #0]
 	WORD $0xad012eca // stp q10, q11, [x22, #32]
 	CMP $3, R6
-	BEQ lastRow68
+	BEQ lastRow72
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip78
+	CBZ R16, skip85
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
 	WORD $0x4e23d5ef // fadd v15.4s, v15.4s, v3.4s
-skip78:
-	CBZ R19, skip79
+skip85:
+	CBZ R19, skip86
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-skip79:
-	CBZ R20, skip80
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip87
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+skip87:
+skip86:
+	CBZ R20, skip88
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -1491,29 +1579,37 @@ skip79:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
 	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-skip80:
+skip88:
 	WORD $0xad0036cc // stp q12, q13, [x22, #0]
 	WORD $0xad013ece // stp q14, q15, [x22, #32]
 	CMP $4, R6
-	BEQ lastRow68
+	BEQ lastRow72
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip81
+	CBZ R16, skip89
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
 	WORD $0x4e23d673 // fadd v19.4s, v19.4s, v3.4s
-skip81:
-	CBZ R19, skip82
+skip89:
+	CBZ R19, skip90
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
 	WORD $0x4e20f652 // fmax v18.4s, v18.4s, v0.4s
 	WORD $0x4e20f673 // fmax v19.4s, v19.4s, v0.4s
-skip82:
-	CBZ R20, skip83
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip91
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+skip91:
+skip90:
+	CBZ R20, skip92
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -1526,29 +1622,37 @@ skip82:
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
 	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-skip83:
+skip92:
 	WORD $0xad0046d0 // stp q16, q17, [x22, #0]
 	WORD $0xad014ed2 // stp q18, q19, [x22, #32]
 	CMP $5, R6
-	BEQ lastRow68
+	BEQ lastRow72
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip84
+	CBZ R16, skip93
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
 	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
 	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
 	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
-skip84:
-	CBZ R19, skip85
+skip93:
+	CBZ R19, skip94
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f694 // fmax v20.4s, v20.4s, v0.4s
 	WORD $0x4e20f6b5 // fmax v21.4s, v21.4s, v0.4s
 	WORD $0x4e20f6d6 // fmax v22.4s, v22.4s, v0.4s
 	WORD $0x4e20f6f7 // fmax v23.4s, v23.4s, v0.4s
-skip85:
-	CBZ R20, skip86
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip95
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+skip95:
+skip94:
+	CBZ R20, skip96
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xad400620 // ldp q0, q1, [x17, #0]
@@ -1561,19 +1665,19 @@ skip85:
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
 	WORD $0x4e231ef7 // and v23.16b, v23.16b, v3.16b
-skip86:
+skip96:
 	WORD $0xad0056d4 // stp q20, q21, [x22, #0]
 	WORD $0xad015ed6 // stp q22, q23, [x22, #32]
-lastRow68:
+lastRow72:
 	ADD $64, R15
 	ADD R3, R8
 	SUBS $16, R7
-	BGE loop41
-end42:
+	BGE loop45
+end46:
 	ADD $16, R7
-	CBZ R7, skip87
+	CBZ R7, skip97
 	CMP $13, R7
-	BLT skip89
+	BLT skip99
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 16.
@@ -1583,7 +1687,7 @@ end42:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip91
+	BLT skip101
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1608,8 +1712,8 @@ end42:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	CBZ R21, skip92
-loop93:
+	CBZ R21, skip102
+loop103:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1646,12 +1750,12 @@ loop93:
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop93
-skip92:
-	B chosen90
-skip91:
+	BNE loop103
+skip102:
+	B chosen100
+skip101:
 	CMP $5, R6
-	BLT skip94
+	BLT skip104
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1672,8 +1776,8 @@ skip91:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	CBZ R21, skip95
-loop96:
+	CBZ R21, skip105
+loop106:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1705,12 +1809,12 @@ loop96:
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop96
-skip95:
-	B chosen90
-skip94:
+	BNE loop106
+skip105:
+	B chosen100
+skip104:
 	CMP $4, R6
-	BLT skip97
+	BLT skip107
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1727,8 +1831,8 @@ skip94:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	CBZ R21, skip98
-loop99:
+	CBZ R21, skip108
+loop109:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1755,12 +1859,12 @@ loop99:
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop99
-skip98:
-	B chosen90
-skip97:
+	BNE loop109
+skip108:
+	B chosen100
+skip107:
 	CMP $3, R6
-	BLT skip100
+	BLT skip110
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1773,8 +1877,8 @@ skip97:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip101
-loop102:
+	CBZ R21, skip111
+loop112:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1796,12 +1900,12 @@ loop102:
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop102
-skip101:
-	B chosen90
-skip100:
+	BNE loop112
+skip111:
+	B chosen100
+skip110:
 	CMP $2, R6
-	BLT skip103
+	BLT skip113
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1810,8 +1914,8 @@ skip100:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R21, skip104
-loop105:
+	CBZ R21, skip114
+loop115:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1828,16 +1932,16 @@ loop105:
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop105
-skip104:
-	B chosen90
-skip103:
+	BNE loop115
+skip114:
+	B chosen100
+skip113:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R21, skip106
-loop107:
+	CBZ R21, skip116
+loop117:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -1849,11 +1953,11 @@ loop107:
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	SUBS $1, R21
-	BNE loop107
-skip106:
-chosen90:
+	BNE loop117
+skip116:
+chosen100:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip108
+	CBZ R16, skip118
 	ADD R15, R16, R20
 	WORD $0xad406698 // ldp q24, q25, [x20, #0]
 	WORD $0x3dc00a9a // ldr q26, [x20, #32]
@@ -1882,13 +1986,13 @@ chosen90:
 	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-skip108:
+skip118:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip110
+	CBZ R16, skip120
 	WORD $0xad4066f8 // ldp q24, q25, [x23, #0]
 	WORD $0x3dc00afa // ldr q26, [x23, #32]
 	WORD $0x3cf16afb // ldr q27, [x23, x17]
@@ -1896,15 +2000,23 @@ skip108:
 	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
 	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
 	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-skip110:
-	CBZ R20, skip111
+skip120:
+	CBZ R20, skip121
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
 	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
 	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
 	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
-skip111:
-	CBZ R21, skip112
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip122
+	WORD $0x4e040f18 // dup v24.4s, w24
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+skip122:
+skip121:
+	CBZ R21, skip123
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4066d8 // ldp q24, q25, [x22, #0]
@@ -1918,15 +2030,15 @@ skip111:
 	WORD $0x4e391c21 // and v1.16b, v1.16b, v25.16b
 	WORD $0x4e3a1c42 // and v2.16b, v2.16b, v26.16b
 	WORD $0x4e3b1c63 // and v3.16b, v3.16b, v27.16b
-skip112:
+skip123:
 	WORD $0xad0006e0 // stp q0, q1, [x23, #0]
 	WORD $0x3d800ae2 // str q2, [x23, #32]
 	WORD $0x3cb16ae3 // str q3, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow109
+	BEQ lastRow119
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip113
+	CBZ R16, skip124
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -1934,15 +2046,23 @@ skip112:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-skip113:
-	CBZ R20, skip114
+skip124:
+	CBZ R20, skip125
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip114:
-	CBZ R21, skip115
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip126
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip126:
+skip125:
+	CBZ R21, skip127
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -1956,15 +2076,15 @@ skip114:
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-skip115:
+skip127:
 	WORD $0xad0016e4 // stp q4, q5, [x23, #0]
 	WORD $0x3d800ae6 // str q6, [x23, #32]
 	WORD $0x3cb16ae7 // str q7, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow109
+	BEQ lastRow119
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip116
+	CBZ R16, skip128
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -1972,15 +2092,23 @@ skip115:
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
 	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-skip116:
-	CBZ R20, skip117
+skip128:
+	CBZ R20, skip129
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip117:
-	CBZ R21, skip118
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip130
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip130:
+skip129:
+	CBZ R21, skip131
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -1994,15 +2122,15 @@ skip117:
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
 	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
-skip118:
+skip131:
 	WORD $0xad0026e8 // stp q8, q9, [x23, #0]
 	WORD $0x3d800aea // str q10, [x23, #32]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow109
+	BEQ lastRow119
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip119
+	CBZ R16, skip132
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -2010,15 +2138,23 @@ skip118:
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
 	WORD $0x4e23d5ef // fadd v15.4s, v15.4s, v3.4s
-skip119:
-	CBZ R20, skip120
+skip132:
+	CBZ R20, skip133
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-skip120:
-	CBZ R21, skip121
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip134
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+skip134:
+skip133:
+	CBZ R21, skip135
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2032,15 +2168,15 @@ skip120:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
 	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-skip121:
+skip135:
 	WORD $0xad0036ec // stp q12, q13, [x23, #0]
 	WORD $0x3d800aee // str q14, [x23, #32]
 	WORD $0x3cb16aef // str q15, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow109
+	BEQ lastRow119
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip122
+	CBZ R16, skip136
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -2048,15 +2184,23 @@ skip121:
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
 	WORD $0x4e23d673 // fadd v19.4s, v19.4s, v3.4s
-skip122:
-	CBZ R20, skip123
+skip136:
+	CBZ R20, skip137
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
 	WORD $0x4e20f652 // fmax v18.4s, v18.4s, v0.4s
 	WORD $0x4e20f673 // fmax v19.4s, v19.4s, v0.4s
-skip123:
-	CBZ R21, skip124
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip138
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+skip138:
+skip137:
+	CBZ R21, skip139
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2070,15 +2214,15 @@ skip123:
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
 	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-skip124:
+skip139:
 	WORD $0xad0046f0 // stp q16, q17, [x23, #0]
 	WORD $0x3d800af2 // str q18, [x23, #32]
 	WORD $0x3cb16af3 // str q19, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow109
+	BEQ lastRow119
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip125
+	CBZ R16, skip140
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -2086,15 +2230,23 @@ skip124:
 	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
 	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
 	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
-skip125:
-	CBZ R20, skip126
+skip140:
+	CBZ R20, skip141
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f694 // fmax v20.4s, v20.4s, v0.4s
 	WORD $0x4e20f6b5 // fmax v21.4s, v21.4s, v0.4s
 	WORD $0x4e20f6d6 // fmax v22.4s, v22.4s, v0.4s
 	WORD $0x4e20f6f7 // fmax v23.4s, v23.4s, v0.4s
-skip126:
-	CBZ R21, skip127
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip142
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+skip142:
+skip141:
+	CBZ R21, skip143
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0xad400660 // ldp q0, q1, [x19, #0]
@@ -2108,15 +2260,15 @@ skip126:
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
 	WORD $0x4e231ef7 // and v23.16b, v23.16b, v3.16b
-skip127:
+skip143:
 	WORD $0xad0056f4 // stp q20, q21, [x23, #0]
 	WORD $0x3d800af6 // str q22, [x23, #32]
 	WORD $0x3cb16af7 // str q23, [x23, x17]
-lastRow109:
-	B chosen88
-skip89:
+lastRow119:
+	B chosen98
+skip99:
 	CMP $9, R7
-	BLT skip128
+	BLT skip144
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 12.
@@ -2126,7 +2278,7 @@ skip89:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip130
+	BLT skip146
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2145,8 +2297,8 @@ skip89:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
-	CBZ R21, skip131
-loop132:
+	CBZ R21, skip147
+loop148:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2176,12 +2328,12 @@ loop132:
 	WORD $0x4f951270 // fmla v16.4s, v19.4s, v21.s[0]
 	WORD $0x4f951291 // fmla v17.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop132
-skip131:
-	B chosen129
-skip130:
+	BNE loop148
+skip147:
+	B chosen145
+skip146:
 	CMP $5, R6
-	BLT skip133
+	BLT skip149
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2197,8 +2349,8 @@ skip130:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
-	CBZ R21, skip134
-loop135:
+	CBZ R21, skip150
+loop151:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2224,12 +2376,12 @@ loop135:
 	WORD $0x4f95126d // fmla v13.4s, v19.4s, v21.s[0]
 	WORD $0x4f95128e // fmla v14.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop135
-skip134:
-	B chosen129
-skip133:
+	BNE loop151
+skip150:
+	B chosen145
+skip149:
 	CMP $4, R6
-	BLT skip136
+	BLT skip152
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2242,8 +2394,8 @@ skip133:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip137
-loop138:
+	CBZ R21, skip153
+loop154:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2265,12 +2417,12 @@ loop138:
 	WORD $0x4f95126a // fmla v10.4s, v19.4s, v21.s[0]
 	WORD $0x4f95128b // fmla v11.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop138
-skip137:
-	B chosen129
-skip136:
+	BNE loop154
+skip153:
+	B chosen145
+skip152:
 	CMP $3, R6
-	BLT skip139
+	BLT skip155
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2280,8 +2432,8 @@ skip136:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
-	CBZ R21, skip140
-loop141:
+	CBZ R21, skip156
+loop157:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2299,20 +2451,20 @@ loop141:
 	WORD $0x4f951267 // fmla v7.4s, v19.4s, v21.s[0]
 	WORD $0x4f951288 // fmla v8.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop141
-skip140:
-	B chosen129
-skip139:
+	BNE loop157
+skip156:
+	B chosen145
+skip155:
 	CMP $2, R6
-	BLT skip142
+	BLT skip158
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R21, skip143
-loop144:
+	CBZ R21, skip159
+loop160:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2326,15 +2478,15 @@ loop144:
 	WORD $0x4f951264 // fmla v4.4s, v19.4s, v21.s[0]
 	WORD $0x4f951285 // fmla v5.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop144
-skip143:
-	B chosen129
-skip142:
+	BNE loop160
+skip159:
+	B chosen145
+skip158:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R21, skip145
-loop146:
+	CBZ R21, skip161
+loop162:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -2344,11 +2496,11 @@ loop146:
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
 	WORD $0x4f951282 // fmla v2.4s, v20.4s, v21.s[0]
 	SUBS $1, R21
-	BNE loop146
-skip145:
-chosen129:
+	BNE loop162
+skip161:
+chosen145:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip147
+	CBZ R16, skip163
 	ADD R15, R16, R20
 	WORD $0xad404e92 // ldp q18, q19, [x20, #0]
 	WORD $0x3cf16a94 // ldr q20, [x20, x17]
@@ -2370,26 +2522,33 @@ chosen129:
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-skip147:
+skip163:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip149
+	CBZ R16, skip165
 	WORD $0xad404ef2 // ldp q18, q19, [x23, #0]
 	WORD $0x3cf16af4 // ldr q20, [x23, x17]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
 	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-skip149:
-	CBZ R20, skip150
+skip165:
+	CBZ R20, skip166
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e32f400 // fmax v0.4s, v0.4s, v18.4s
 	WORD $0x4e32f421 // fmax v1.4s, v1.4s, v18.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-skip150:
-	CBZ R21, skip151
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip167
+	WORD $0x4e040f12 // dup v18.4s, w24
+	WORD $0x4eb2f400 // fmin v0.4s, v0.4s, v18.4s
+	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
+	WORD $0x4eb2f442 // fmin v2.4s, v2.4s, v18.4s
+skip167:
+skip166:
+	CBZ R21, skip168
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad404ed2 // ldp q18, q19, [x22, #0]
@@ -2400,27 +2559,34 @@ skip150:
 	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
 	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
 	WORD $0x4e341c42 // and v2.16b, v2.16b, v20.16b
-skip151:
+skip168:
 	WORD $0xad0006e0 // stp q0, q1, [x23, #0]
 	WORD $0x3cb16ae2 // str q2, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow148
+	BEQ lastRow164
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip152
+	CBZ R16, skip169
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
-skip152:
-	CBZ R20, skip153
+skip169:
+	CBZ R20, skip170
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip153:
-	CBZ R21, skip154
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip171
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip171:
+skip170:
+	CBZ R21, skip172
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2431,27 +2597,34 @@ skip153:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-skip154:
+skip172:
 	WORD $0xad0012e3 // stp q3, q4, [x23, #0]
 	WORD $0x3cb16ae5 // str q5, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow148
+	BEQ lastRow164
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip155
+	CBZ R16, skip173
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
 	WORD $0x4e22d508 // fadd v8.4s, v8.4s, v2.4s
-skip155:
-	CBZ R20, skip156
+skip173:
+	CBZ R20, skip174
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
-skip156:
-	CBZ R21, skip157
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip175
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+skip175:
+skip174:
+	CBZ R21, skip176
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2462,27 +2635,34 @@ skip156:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-skip157:
+skip176:
 	WORD $0xad001ee6 // stp q6, q7, [x23, #0]
 	WORD $0x3cb16ae8 // str q8, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow148
+	BEQ lastRow164
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip158
+	CBZ R16, skip177
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
 	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
 	WORD $0x4e22d56b // fadd v11.4s, v11.4s, v2.4s
-skip158:
-	CBZ R20, skip159
+skip177:
+	CBZ R20, skip178
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip159:
-	CBZ R21, skip160
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip179
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip179:
+skip178:
+	CBZ R21, skip180
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2493,27 +2673,34 @@ skip159:
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
 	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-skip160:
+skip180:
 	WORD $0xad002ae9 // stp q9, q10, [x23, #0]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow148
+	BEQ lastRow164
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip161
+	CBZ R16, skip181
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
-skip161:
-	CBZ R20, skip162
+skip181:
+	CBZ R20, skip182
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
-skip162:
-	CBZ R21, skip163
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip183
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+skip183:
+skip182:
+	CBZ R21, skip184
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -2524,27 +2711,34 @@ skip162:
 	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
-skip163:
+skip184:
 	WORD $0xad0036ec // stp q12, q13, [x23, #0]
 	WORD $0x3cb16aee // str q14, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow148
+	BEQ lastRow164
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip164
+	CBZ R16, skip185
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
 	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
 	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
-skip164:
-	CBZ R20, skip165
+skip185:
+	CBZ R20, skip186
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
-skip165:
-	CBZ R21, skip166
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip187
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+skip187:
+skip186:
+	CBZ R21, skip188
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0xad400660 // ldp q0, q1, [x19, #0]
@@ -2555,14 +2749,14 @@ skip165:
 	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
 	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
 	WORD $0x4e221e31 // and v17.16b, v17.16b, v2.16b
-skip166:
+skip188:
 	WORD $0xad0042ef // stp q15, q16, [x23, #0]
 	WORD $0x3cb16af1 // str q17, [x23, x17]
-lastRow148:
-	B chosen88
-skip128:
+lastRow164:
+	B chosen98
+skip144:
 	CMP $5, R7
-	BLT skip167
+	BLT skip189
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 8.
@@ -2572,7 +2766,7 @@ skip128:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip169
+	BLT skip191
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2585,8 +2779,8 @@ skip128:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip170
-loop171:
+	CBZ R21, skip192
+loop193:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2610,12 +2804,12 @@ loop171:
 	WORD $0x4f8e118a // fmla v10.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop171
-skip170:
-	B chosen168
-skip169:
+	BNE loop193
+skip192:
+	B chosen190
+skip191:
 	CMP $5, R6
-	BLT skip172
+	BLT skip194
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2626,8 +2820,8 @@ skip169:
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
-	CBZ R21, skip173
-loop174:
+	CBZ R21, skip195
+loop196:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2648,12 +2842,12 @@ loop174:
 	WORD $0x4f8e1188 // fmla v8.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a9 // fmla v9.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop174
-skip173:
-	B chosen168
-skip172:
+	BNE loop196
+skip195:
+	B chosen190
+skip194:
 	CMP $4, R6
-	BLT skip175
+	BLT skip197
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2662,8 +2856,8 @@ skip172:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R21, skip176
-loop177:
+	CBZ R21, skip198
+loop199:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2681,20 +2875,20 @@ loop177:
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a7 // fmla v7.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop177
-skip176:
-	B chosen168
-skip175:
+	BNE loop199
+skip198:
+	B chosen190
+skip197:
 	CMP $3, R6
-	BLT skip178
+	BLT skip200
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R21, skip179
-loop180:
+	CBZ R21, skip201
+loop202:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2709,18 +2903,18 @@ loop180:
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a5 // fmla v5.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop180
-skip179:
-	B chosen168
-skip178:
+	BNE loop202
+skip201:
+	B chosen190
+skip200:
 	CMP $2, R6
-	BLT skip181
+	BLT skip203
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R21, skip182
-loop183:
+	CBZ R21, skip204
+loop205:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2732,14 +2926,14 @@ loop183:
 	WORD $0x4f8e1182 // fmla v2.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a3 // fmla v3.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop183
-skip182:
-	B chosen168
-skip181:
+	BNE loop205
+skip204:
+	B chosen190
+skip203:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R21, skip184
-loop185:
+	CBZ R21, skip206
+loop207:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -2748,11 +2942,11 @@ loop185:
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
 	SUBS $1, R21
-	BNE loop185
-skip184:
-chosen168:
+	BNE loop207
+skip206:
+chosen190:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip186
+	CBZ R16, skip208
 	ADD R15, R16, R20
 	WORD $0x3dc0028c // ldr q12, [x20, #0]
 	WORD $0x3cf16a8d // ldr q13, [x20, x17]
@@ -2768,24 +2962,30 @@ chosen168:
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-skip186:
+skip208:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip188
+	CBZ R16, skip210
 	WORD $0x3dc002ec // ldr q12, [x23, #0]
 	WORD $0x3cf16aed // ldr q13, [x23, x17]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-skip188:
-	CBZ R20, skip189
+skip210:
+	CBZ R20, skip211
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-skip189:
-	CBZ R21, skip190
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip212
+	WORD $0x4e040f0c // dup v12.4s, w24
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+skip212:
+skip211:
+	CBZ R21, skip213
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002cc // ldr q12, [x22, #0]
@@ -2794,25 +2994,31 @@ skip189:
 	WORD $0x4ea0c9ad // fcmgt v13.4s, v13.4s, #0.0
 	WORD $0x4e2c1c00 // and v0.16b, v0.16b, v12.16b
 	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-skip190:
+skip213:
 	WORD $0x3d8002e0 // str q0, [x23, #0]
 	WORD $0x3cb16ae1 // str q1, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow187
+	BEQ lastRow209
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip191
+	CBZ R16, skip214
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-skip191:
-	CBZ R20, skip192
+skip214:
+	CBZ R20, skip215
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip192:
-	CBZ R21, skip193
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip216
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip216:
+skip215:
+	CBZ R21, skip217
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -2821,25 +3027,31 @@ skip192:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
-skip193:
+skip217:
 	WORD $0x3d8002e2 // str q2, [x23, #0]
 	WORD $0x3cb16ae3 // str q3, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow187
+	BEQ lastRow209
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip194
+	CBZ R16, skip218
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-skip194:
-	CBZ R20, skip195
+skip218:
+	CBZ R20, skip219
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip195:
-	CBZ R21, skip196
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip220
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip220:
+skip219:
+	CBZ R21, skip221
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -2848,25 +3060,31 @@ skip195:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-skip196:
+skip221:
 	WORD $0x3d8002e4 // str q4, [x23, #0]
 	WORD $0x3cb16ae5 // str q5, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow187
+	BEQ lastRow209
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip197
+	CBZ R16, skip222
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-skip197:
-	CBZ R20, skip198
+skip222:
+	CBZ R20, skip223
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip198:
-	CBZ R21, skip199
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip224
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip224:
+skip223:
+	CBZ R21, skip225
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -2875,25 +3093,31 @@ skip198:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-skip199:
+skip225:
 	WORD $0x3d8002e6 // str q6, [x23, #0]
 	WORD $0x3cb16ae7 // str q7, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow187
+	BEQ lastRow209
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip200
+	CBZ R16, skip226
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-skip200:
-	CBZ R20, skip201
+skip226:
+	CBZ R20, skip227
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
-skip201:
-	CBZ R21, skip202
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip228
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+skip228:
+skip227:
+	CBZ R21, skip229
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -2902,25 +3126,31 @@ skip201:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-skip202:
+skip229:
 	WORD $0x3d8002e8 // str q8, [x23, #0]
 	WORD $0x3cb16ae9 // str q9, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow187
+	BEQ lastRow209
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip203
+	CBZ R16, skip230
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-skip203:
-	CBZ R20, skip204
+skip230:
+	CBZ R20, skip231
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip204:
-	CBZ R21, skip205
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip232
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip232:
+skip231:
+	CBZ R21, skip233
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0x3dc00260 // ldr q0, [x19, #0]
@@ -2929,14 +3159,14 @@ skip204:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-skip205:
+skip233:
 	WORD $0x3d8002ea // str q10, [x23, #0]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
-lastRow187:
-	B chosen88
-skip167:
+lastRow209:
+	B chosen98
+skip189:
 	CMP $4, R7
-	BLT skip206
+	BLT skip234
 	// A tile of up to 6 by 4.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -2944,15 +3174,15 @@ skip167:
 	MOVD (block_aColumns+0)(R0), R19
 	MOVD (block_aColumns+8)(R0), R20
 	CMP $6, R6
-	BLT skip208
+	BLT skip236
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R20, skip209
-loop210:
+	CBZ R20, skip237
+loop238:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -2969,19 +3199,19 @@ loop210:
 	WORD $0xbc7579c7 // ldr s7, [x14, x21, lsl #2]
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop210
-skip209:
-	B chosen207
-skip208:
+	BNE loop238
+skip237:
+	B chosen235
+skip236:
 	CMP $5, R6
-	BLT skip211
+	BLT skip239
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R20, skip212
-loop213:
+	CBZ R20, skip240
+loop241:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -2996,18 +3226,18 @@ loop213:
 	WORD $0xbc7579a7 // ldr s7, [x13, x21, lsl #2]
 	WORD $0x4f8710c4 // fmla v4.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop213
-skip212:
-	B chosen207
-skip211:
+	BNE loop241
+skip240:
+	B chosen235
+skip239:
 	CMP $4, R6
-	BLT skip214
+	BLT skip242
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R20, skip215
-loop216:
+	CBZ R20, skip243
+loop244:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -3020,17 +3250,17 @@ loop216:
 	WORD $0xbc757987 // ldr s7, [x12, x21, lsl #2]
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop216
-skip215:
-	B chosen207
-skip214:
+	BNE loop244
+skip243:
+	B chosen235
+skip242:
 	CMP $3, R6
-	BLT skip217
+	BLT skip245
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R20, skip218
-loop219:
+	CBZ R20, skip246
+loop247:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -3041,16 +3271,16 @@ loop219:
 	WORD $0xbc757967 // ldr s7, [x11, x21, lsl #2]
 	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop219
-skip218:
-	B chosen207
-skip217:
+	BNE loop247
+skip246:
+	B chosen235
+skip245:
 	CMP $2, R6
-	BLT skip220
+	BLT skip248
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R20, skip221
-loop222:
+	CBZ R20, skip249
+loop250:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -3059,24 +3289,24 @@ loop222:
 	WORD $0xbc757947 // ldr s7, [x10, x21, lsl #2]
 	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop222
-skip221:
-	B chosen207
-skip220:
+	BNE loop250
+skip249:
+	B chosen235
+skip248:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R20, skip223
-loop224:
+	CBZ R20, skip251
+loop252:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
 	WORD $0xbc757927 // ldr s7, [x9, x21, lsl #2]
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	SUBS $1, R20
-	BNE loop224
-skip223:
-chosen207:
+	BNE loop252
+skip251:
+chosen235:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip225
+	CBZ R16, skip253
 	ADD R15, R16, R19
 	WORD $0x3dc00266 // ldr q6, [x19, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -3085,133 +3315,163 @@ chosen207:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip225:
+skip253:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip227
+	CBZ R16, skip255
 	WORD $0x3dc002c6 // ldr q6, [x22, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip227:
-	CBZ R19, skip228
+skip255:
+	CBZ R19, skip256
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip228:
-	CBZ R20, skip229
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip257
+	WORD $0x4e040ee6 // dup v6.4s, w23
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip257:
+skip256:
+	CBZ R20, skip258
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a6 // ldr q6, [x21, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip229:
+skip258:
 	WORD $0x3d8002c0 // str q0, [x22, #0]
 	CMP $1, R6
-	BEQ lastRow226
+	BEQ lastRow254
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip230
+	CBZ R16, skip259
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip230:
-	CBZ R19, skip231
+skip259:
+	CBZ R19, skip260
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip231:
-	CBZ R20, skip232
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip261
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip261:
+skip260:
+	CBZ R20, skip262
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip232:
+skip262:
 	WORD $0x3d8002c1 // str q1, [x22, #0]
 	CMP $2, R6
-	BEQ lastRow226
+	BEQ lastRow254
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip233
+	CBZ R16, skip263
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip233:
-	CBZ R19, skip234
+skip263:
+	CBZ R19, skip264
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip234:
-	CBZ R20, skip235
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip265
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip265:
+skip264:
+	CBZ R20, skip266
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip235:
+skip266:
 	WORD $0x3d8002c2 // str q2, [x22, #0]
 	CMP $3, R6
-	BEQ lastRow226
+	BEQ lastRow254
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip236
+	CBZ R16, skip267
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip236:
-	CBZ R19, skip237
+skip267:
+	CBZ R19, skip268
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip237:
-	CBZ R20, skip238
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip269
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip269:
+skip268:
+	CBZ R20, skip270
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip238:
+skip270:
 	WORD $0x3d8002c3 // str q3, [x22, #0]
 	CMP $4, R6
-	BEQ lastRow226
+	BEQ lastRow254
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip239
+	CBZ R16, skip271
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip239:
-	CBZ R19, skip240
+skip271:
+	CBZ R19, skip272
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip240:
-	CBZ R20, skip241
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip273
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip273:
+skip272:
+	CBZ R20, skip274
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip241:
+skip274:
 	WORD $0x3d8002c4 // str q4, [x22, #0]
 	CMP $5, R6
-	BEQ lastRow226
+	BEQ lastRow254
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip242
+	CBZ R16, skip275
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip242:
-	CBZ R19, skip243
+skip275:
+	CBZ R19, skip276
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip243:
-	CBZ R20, skip244
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip277
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip277:
+skip276:
+	CBZ R20, skip278
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0x3dc00220 // ldr q0, [x17, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip244:
+skip278:
 	WORD $0x3d8002c5 // str q5, [x22, #0]
-lastRow226:
-	B chosen88
-skip206:
+lastRow254:
+	B chosen98
+skip234:
 	CMP $3, R7
-	BLT skip245
+	BLT skip279
 	// A tile of up to 6 by 3.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -3219,7 +3479,7 @@ skip206:
 	MOVD (block_aColumns+0)(R0), R19
 	MOVD (block_aColumns+8)(R0), R20
 	CMP $6, R6
-	BLT skip247
+	BLT skip281
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3232,8 +3492,8 @@ skip206:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R20, skip248
-loop249:
+	CBZ R20, skip282
+loop283:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3257,12 +3517,12 @@ loop249:
 	WORD $0x4f8e118a // fmla v10.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop249
-skip248:
-	B chosen246
-skip247:
+	BNE loop283
+skip282:
+	B chosen280
+skip281:
 	CMP $5, R6
-	BLT skip250
+	BLT skip284
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3273,8 +3533,8 @@ skip247:
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
-	CBZ R20, skip251
-loop252:
+	CBZ R20, skip285
+loop286:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3295,12 +3555,12 @@ loop252:
 	WORD $0x4f8e1188 // fmla v8.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a9 // fmla v9.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop252
-skip251:
-	B chosen246
-skip250:
+	BNE loop286
+skip285:
+	B chosen280
+skip284:
 	CMP $4, R6
-	BLT skip253
+	BLT skip287
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3309,8 +3569,8 @@ skip250:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R20, skip254
-loop255:
+	CBZ R20, skip288
+loop289:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3328,20 +3588,20 @@ loop255:
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a7 // fmla v7.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop255
-skip254:
-	B chosen246
-skip253:
+	BNE loop289
+skip288:
+	B chosen280
+skip287:
 	CMP $3, R6
-	BLT skip256
+	BLT skip290
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R20, skip257
-loop258:
+	CBZ R20, skip291
+loop292:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3356,18 +3616,18 @@ loop258:
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a5 // fmla v5.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop258
-skip257:
-	B chosen246
-skip256:
+	BNE loop292
+skip291:
+	B chosen280
+skip290:
 	CMP $2, R6
-	BLT skip259
+	BLT skip293
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R20, skip260
-loop261:
+	CBZ R20, skip294
+loop295:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3379,14 +3639,14 @@ loop261:
 	WORD $0x4f8e1182 // fmla v2.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a3 // fmla v3.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop261
-skip260:
-	B chosen246
-skip259:
+	BNE loop295
+skip294:
+	B chosen280
+skip293:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R20, skip262
-loop263:
+	CBZ R20, skip296
+loop297:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -3395,11 +3655,11 @@ loop263:
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
 	SUBS $1, R20
-	BNE loop263
-skip262:
-chosen246:
+	BNE loop297
+skip296:
+chosen280:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip264
+	CBZ R16, skip298
 	ADD R15, R16, R19
 	WORD $0xfd40026c // ldr d12, [x19, #0]
 	WORD $0xbd400a6d // ldr s13, [x19, #8]
@@ -3415,24 +3675,30 @@ chosen246:
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-skip264:
+skip298:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip266
+	CBZ R16, skip300
 	WORD $0xfd4002cc // ldr d12, [x22, #0]
 	WORD $0xbd400acd // ldr s13, [x22, #8]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-skip266:
-	CBZ R19, skip267
+skip300:
+	CBZ R19, skip301
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-skip267:
-	CBZ R20, skip268
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip302
+	WORD $0x4e040eec // dup v12.4s, w23
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+skip302:
+skip301:
+	CBZ R20, skip303
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002ac // ldr d12, [x21, #0]
@@ -3441,25 +3707,31 @@ skip267:
 	WORD $0x4ea0c9ad // fcmgt v13.4s, v13.4s, #0.0
 	WORD $0x4e2c1c00 // and v0.16b, v0.16b, v12.16b
 	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-skip268:
+skip303:
 	WORD $0xfd0002c0 // str d0, [x22, #0]
 	WORD $0xbd000ac1 // str s1, [x22, #8]
 	CMP $1, R6
-	BEQ lastRow265
+	BEQ lastRow299
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip269
+	CBZ R16, skip304
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-skip269:
-	CBZ R19, skip270
+skip304:
+	CBZ R19, skip305
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip270:
-	CBZ R20, skip271
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip306
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip306:
+skip305:
+	CBZ R20, skip307
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -3468,25 +3740,31 @@ skip270:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
-skip271:
+skip307:
 	WORD $0xfd0002c2 // str d2, [x22, #0]
 	WORD $0xbd000ac3 // str s3, [x22, #8]
 	CMP $2, R6
-	BEQ lastRow265
+	BEQ lastRow299
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip272
+	CBZ R16, skip308
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-skip272:
-	CBZ R19, skip273
+skip308:
+	CBZ R19, skip309
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip273:
-	CBZ R20, skip274
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip310
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip310:
+skip309:
+	CBZ R20, skip311
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -3495,25 +3773,31 @@ skip273:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-skip274:
+skip311:
 	WORD $0xfd0002c4 // str d4, [x22, #0]
 	WORD $0xbd000ac5 // str s5, [x22, #8]
 	CMP $3, R6
-	BEQ lastRow265
+	BEQ lastRow299
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip275
+	CBZ R16, skip312
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-skip275:
-	CBZ R19, skip276
+skip312:
+	CBZ R19, skip313
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip276:
-	CBZ R20, skip277
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip314
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip314:
+skip313:
+	CBZ R20, skip315
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -3522,25 +3806,31 @@ skip276:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-skip277:
+skip315:
 	WORD $0xfd0002c6 // str d6, [x22, #0]
 	WORD $0xbd000ac7 // str s7, [x22, #8]
 	CMP $4, R6
-	BEQ lastRow265
+	BEQ lastRow299
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip278
+	CBZ R16, skip316
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-skip278:
-	CBZ R19, skip279
+skip316:
+	CBZ R19, skip317
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
-skip279:
-	CBZ R20, skip280
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip318
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+skip318:
+skip317:
+	CBZ R20, skip319
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -3549,25 +3839,31 @@ skip279:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-skip280:
+skip319:
 	WORD $0xfd0002c8 // str d8, [x22, #0]
 	WORD $0xbd000ac9 // str s9, [x22, #8]
 	CMP $5, R6
-	BEQ lastRow265
+	BEQ lastRow299
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip281
+	CBZ R16, skip320
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-skip281:
-	CBZ R19, skip282
+skip320:
+	CBZ R19, skip321
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip282:
-	CBZ R20, skip283
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip322
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip322:
+skip321:
+	CBZ R20, skip323
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xfd400220 // ldr d0, [x17, #0]
@@ -3576,14 +3872,14 @@ skip282:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-skip283:
+skip323:
 	WORD $0xfd0002ca // str d10, [x22, #0]
 	WORD $0xbd000acb // str s11, [x22, #8]
-lastRow265:
-	B chosen88
-skip245:
+lastRow299:
+	B chosen98
+skip279:
 	CMP $2, R7
-	BLT skip284
+	BLT skip324
 	// A tile of up to 6 by 2.
 	MOVD (block_c+0)(R0), R7
 	ADD R15, R7, R16
@@ -3591,15 +3887,15 @@ skip245:
 	MOVD (block_aColumns+0)(R0), R17
 	MOVD (block_aColumns+8)(R0), R19
 	CMP $6, R6
-	BLT skip286
+	BLT skip326
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R19, skip287
-loop288:
+	CBZ R19, skip327
+loop328:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -3616,19 +3912,19 @@ loop288:
 	WORD $0xbc7479c7 // ldr s7, [x14, x20, lsl #2]
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop288
-skip287:
-	B chosen285
-skip286:
+	BNE loop328
+skip327:
+	B chosen325
+skip326:
 	CMP $5, R6
-	BLT skip289
+	BLT skip329
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R19, skip290
-loop291:
+	CBZ R19, skip330
+loop331:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -3643,18 +3939,18 @@ loop291:
 	WORD $0xbc7479a7 // ldr s7, [x13, x20, lsl #2]
 	WORD $0x4f8710c4 // fmla v4.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop291
-skip290:
-	B chosen285
-skip289:
+	BNE loop331
+skip330:
+	B chosen325
+skip329:
 	CMP $4, R6
-	BLT skip292
+	BLT skip332
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R19, skip293
-loop294:
+	CBZ R19, skip333
+loop334:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -3667,17 +3963,17 @@ loop294:
 	WORD $0xbc747987 // ldr s7, [x12, x20, lsl #2]
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop294
-skip293:
-	B chosen285
-skip292:
+	BNE loop334
+skip333:
+	B chosen325
+skip332:
 	CMP $3, R6
-	BLT skip295
+	BLT skip335
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R19, skip296
-loop297:
+	CBZ R19, skip336
+loop337:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -3688,16 +3984,16 @@ loop297:
 	WORD $0xbc747967 // ldr s7, [x11, x20, lsl #2]
 	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop297
-skip296:
-	B chosen285
-skip295:
+	BNE loop337
+skip336:
+	B chosen325
+skip335:
 	CMP $2, R6
-	BLT skip298
+	BLT skip338
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R19, skip299
-loop300:
+	CBZ R19, skip339
+loop340:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -3706,24 +4002,24 @@ loop300:
 	WORD $0xbc747947 // ldr s7, [x10, x20, lsl #2]
 	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop300
-skip299:
-	B chosen285
-skip298:
+	BNE loop340
+skip339:
+	B chosen325
+skip338:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R19, skip301
-loop302:
+	CBZ R19, skip341
+loop342:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
 	WORD $0xbc747927 // ldr s7, [x9, x20, lsl #2]
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	SUBS $1, R19
-	BNE loop302
-skip301:
-chosen285:
+	BNE loop342
+skip341:
+chosen325:
 	MOVD (block_bias+0)(R0), R7
-	CBZ R7, skip303
+	CBZ R7, skip343
 	ADD R15, R7, R17
 	WORD $0xfd400226 // ldr d6, [x17, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -3732,131 +4028,161 @@ chosen285:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip303:
+skip343:
 	MOVBU (block_accumulate+0)(R0), R7
 	MOVBU (block_relu+0)(R0), R17
 	MOVD (block_gate+0)(R0), R19
 	MOVD 0(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip305
+	CBZ R7, skip345
 	WORD $0xfd4002a6 // ldr d6, [x21, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip305:
-	CBZ R17, skip306
+skip345:
+	CBZ R17, skip346
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip306:
-	CBZ R19, skip307
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip347
+	WORD $0x4e040ec6 // dup v6.4s, w22
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip347:
+skip346:
+	CBZ R19, skip348
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400286 // ldr d6, [x20, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip307:
+skip348:
 	WORD $0xfd0002a0 // str d0, [x21, #0]
 	CMP $1, R6
-	BEQ lastRow304
+	BEQ lastRow344
 	MOVD 8(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip308
+	CBZ R7, skip349
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip308:
-	CBZ R17, skip309
+skip349:
+	CBZ R17, skip350
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip309:
-	CBZ R19, skip310
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip351
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip351:
+skip350:
+	CBZ R19, skip352
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip310:
+skip352:
 	WORD $0xfd0002a1 // str d1, [x21, #0]
 	CMP $2, R6
-	BEQ lastRow304
+	BEQ lastRow344
 	MOVD 16(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip311
+	CBZ R7, skip353
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip311:
-	CBZ R17, skip312
+skip353:
+	CBZ R17, skip354
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip312:
-	CBZ R19, skip313
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip355
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip355:
+skip354:
+	CBZ R19, skip356
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip313:
+skip356:
 	WORD $0xfd0002a2 // str d2, [x21, #0]
 	CMP $3, R6
-	BEQ lastRow304
+	BEQ lastRow344
 	MOVD 24(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip314
+	CBZ R7, skip357
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip314:
-	CBZ R17, skip315
+skip357:
+	CBZ R17, skip358
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip315:
-	CBZ R19, skip316
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip359
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip359:
+skip358:
+	CBZ R19, skip360
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip316:
+skip360:
 	WORD $0xfd0002a3 // str d3, [x21, #0]
 	CMP $4, R6
-	BEQ lastRow304
+	BEQ lastRow344
 	MOVD 32(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip317
+	CBZ R7, skip361
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip317:
-	CBZ R17, skip318
+skip361:
+	CBZ R17, skip362
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip318:
-	CBZ R19, skip319
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip363
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip363:
+skip362:
+	CBZ R19, skip364
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip319:
+skip364:
 	WORD $0xfd0002a4 // str d4, [x21, #0]
 	CMP $5, R6
-	BEQ lastRow304
+	BEQ lastRow344
 	MOVD 40(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip320
+	CBZ R7, skip365
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip320:
-	CBZ R17, skip321
+skip365:
+	CBZ R17, skip366
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip321:
-	CBZ R19, skip322
+	MOVWU (block_ceiling+0)(R0), R7
+	CBZ R7, skip367
+	WORD $0x4e040ce0 // dup v0.4s, w7
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip367:
+skip366:
+	CBZ R19, skip368
 	ADD R20<<2, R19, R7
 	ADD R15, R7, R16
 	WORD $0xfd400200 // ldr d0, [x16, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip322:
+skip368:
 	WORD $0xfd0002a5 // str d5, [x21, #0]
-lastRow304:
-	B chosen88
-skip284:
+lastRow344:
+	B chosen98
+skip324:
 	// A tile of up to 6 by 1.
 	MOVD (block_c+0)(R0), R7
 	ADD R15, R7, R16
@@ -3864,15 +4190,15 @@ skip284:
 	MOVD (block_aColumns+0)(R0), R8
 	MOVD (block_aColumns+8)(R0), R17
 	CMP $6, R6
-	BLT skip324
+	BLT skip370
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R17, skip325
-loop326:
+	CBZ R17, skip371
+loop372:
 	MOVD.P 8(R8), R19
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -3889,19 +4215,19 @@ loop326:
 	WORD $0xbc7379c7 // ldr s7, [x14, x19, lsl #2]
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop326
-skip325:
-	B chosen323
-skip324:
+	BNE loop372
+skip371:
+	B chosen369
+skip370:
 	CMP $5, R6
-	BLT skip327
+	BLT skip373
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R17, skip328
-loop329:
+	CBZ R17, skip374
+loop375:
 	MOVD.P 8(R8), R14
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -3916,18 +4242,18 @@ loop329:
 	WORD $0xbc6e79a7 // ldr s7, [x13, x14, lsl #2]
 	WORD $0x4f8710c4 // fmla v4.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop329
-skip328:
-	B chosen323
-skip327:
+	BNE loop375
+skip374:
+	B chosen369
+skip373:
 	CMP $4, R6
-	BLT skip330
+	BLT skip376
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R17, skip331
-loop332:
+	CBZ R17, skip377
+loop378:
 	MOVD.P 8(R8), R13
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -3940,17 +4266,17 @@ loop332:
 	WORD $0xbc6d7987 // ldr s7, [x12, x13, lsl #2]
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop332
-skip331:
-	B chosen323
-skip330:
+	BNE loop378
+skip377:
+	B chosen369
+skip376:
 	CMP $3, R6
-	BLT skip333
+	BLT skip379
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R17, skip334
-loop335:
+	CBZ R17, skip380
+loop381:
 	MOVD.P 8(R8), R12
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -3961,16 +4287,16 @@ loop335:
 	WORD $0xbc6c7967 // ldr s7, [x11, x12, lsl #2]
 	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop335
-skip334:
-	B chosen323
-skip333:
+	BNE loop381
+skip380:
+	B chosen369
+skip379:
 	CMP $2, R6
-	BLT skip336
+	BLT skip382
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R17, skip337
-loop338:
+	CBZ R17, skip383
+loop384:
 	MOVD.P 8(R8), R11
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -3979,24 +4305,24 @@ loop338:
 	WORD $0xbc6b7947 // ldr s7, [x10, x11, lsl #2]
 	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop338
-skip337:
-	B chosen323
-skip336:
+	BNE loop384
+skip383:
+	B chosen369
+skip382:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R17, skip339
-loop340:
+	CBZ R17, skip385
+loop386:
 	MOVD.P 8(R8), R10
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
 	WORD $0xbc6a7927 // ldr s7, [x9, x10, lsl #2]
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	SUBS $1, R17
-	BNE loop340
-skip339:
-chosen323:
+	BNE loop386
+skip385:
+chosen369:
 	MOVD (block_bias+0)(R0), R7
-	CBZ R7, skip341
+	CBZ R7, skip387
 	ADD R15, R7, R8
 	WORD $0xbd400106 // ldr s6, [x8, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -4005,131 +4331,161 @@ chosen323:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip341:
+skip387:
 	MOVBU (block_accumulate+0)(R0), R7
 	MOVBU (block_relu+0)(R0), R8
 	MOVD (block_gate+0)(R0), R9
 	MOVD 0(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip343
+	CBZ R7, skip389
 	WORD $0xbd400166 // ldr s6, [x11, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip343:
-	CBZ R8, skip344
+skip389:
+	CBZ R8, skip390
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip344:
-	CBZ R9, skip345
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip391
+	WORD $0x4e040d86 // dup v6.4s, w12
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip391:
+skip390:
+	CBZ R9, skip392
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400146 // ldr s6, [x10, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip345:
+skip392:
 	WORD $0xbd000160 // str s0, [x11, #0]
 	CMP $1, R6
-	BEQ lastRow342
+	BEQ lastRow388
 	MOVD 8(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip346
+	CBZ R7, skip393
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip346:
-	CBZ R8, skip347
+skip393:
+	CBZ R8, skip394
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip347:
-	CBZ R9, skip348
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip395
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip395:
+skip394:
+	CBZ R9, skip396
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip348:
+skip396:
 	WORD $0xbd000161 // str s1, [x11, #0]
 	CMP $2, R6
-	BEQ lastRow342
+	BEQ lastRow388
 	MOVD 16(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip349
+	CBZ R7, skip397
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip349:
-	CBZ R8, skip350
+skip397:
+	CBZ R8, skip398
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip350:
-	CBZ R9, skip351
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip399
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip399:
+skip398:
+	CBZ R9, skip400
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip351:
+skip400:
 	WORD $0xbd000162 // str s2, [x11, #0]
 	CMP $3, R6
-	BEQ lastRow342
+	BEQ lastRow388
 	MOVD 24(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip352
+	CBZ R7, skip401
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip352:
-	CBZ R8, skip353
+skip401:
+	CBZ R8, skip402
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip353:
-	CBZ R9, skip354
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip403
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip403:
+skip402:
+	CBZ R9, skip404
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip354:
+skip404:
 	WORD $0xbd000163 // str s3, [x11, #0]
 	CMP $4, R6
-	BEQ lastRow342
+	BEQ lastRow388
 	MOVD 32(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip355
+	CBZ R7, skip405
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip355:
-	CBZ R8, skip356
+skip405:
+	CBZ R8, skip406
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip356:
-	CBZ R9, skip357
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip407
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip407:
+skip406:
+	CBZ R9, skip408
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip357:
+skip408:
 	WORD $0xbd000164 // str s4, [x11, #0]
 	CMP $5, R6
-	BEQ lastRow342
+	BEQ lastRow388
 	MOVD 40(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip358
+	CBZ R7, skip409
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip358:
-	CBZ R8, skip359
+skip409:
+	CBZ R8, skip410
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip359:
-	CBZ R9, skip360
+	MOVWU (block_ceiling+0)(R0), R7
+	CBZ R7, skip411
+	WORD $0x4e040ce0 // dup v0.4s, w7
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip411:
+skip410:
+	CBZ R9, skip412
 	ADD R10<<2, R9, R7
 	ADD R15, R7, R8
 	WORD $0xbd400100 // ldr s0, [x8, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip360:
+skip412:
 	WORD $0xbd000165 // str s5, [x11, #0]
-lastRow342:
-chosen88:
-skip87:
+lastRow388:
+chosen98:
+skip97:
 	ADD R6<<3, R4
 	ADD R6<<3, R1
 	SUBS R6, R5
@@ -4553,8 +4909,16 @@ skip29:
 	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
 	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
 	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip31
+	WORD $0x4e040ef8 // dup v24.4s, w23
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+skip31:
 skip30:
-	CBZ R20, skip31
+	CBZ R20, skip32
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4066b8 // ldp q24, q25, [x21, #0]
@@ -4567,29 +4931,37 @@ skip30:
 	WORD $0x4e391c21 // and v1.16b, v1.16b, v25.16b
 	WORD $0x4e3a1c42 // and v2.16b, v2.16b, v26.16b
 	WORD $0x4e3b1c63 // and v3.16b, v3.16b, v27.16b
-skip31:
+skip32:
 	WORD $0xad0006c0 // stp q0, q1, [x22, #0]
 	WORD $0xad010ec2 // stp q2, q3, [x22, #32]
 	CMP $1, R6
 	BEQ lastRow28
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip32
+	CBZ R16, skip33
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-skip32:
-	CBZ R19, skip33
+skip33:
+	CBZ R19, skip34
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip33:
-	CBZ R20, skip34
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip35
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip35:
+skip34:
+	CBZ R20, skip36
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -4602,29 +4974,37 @@ skip33:
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-skip34:
+skip36:
 	WORD $0xad0016c4 // stp q4, q5, [x22, #0]
 	WORD $0xad011ec6 // stp q6, q7, [x22, #32]
 	CMP $2, R6
 	BEQ lastRow28
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip35
+	CBZ R16, skip37
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
 	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-skip35:
-	CBZ R19, skip36
+skip37:
+	CBZ R19, skip38
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip36:
-	CBZ R20, skip37
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip39
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip39:
+skip38:
+	CBZ R20, skip40
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -4637,29 +5017,37 @@ skip36:
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
 	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
-skip37:
+skip40:
 	WORD $0xad0026c8 // stp q8, q9, [x22, #0]
 	WORD $0xad012eca // stp q10, q11, [x22, #32]
 	CMP $3, R6
 	BEQ lastRow28
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip38
+	CBZ R16, skip41
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
 	WORD $0x4e23d5ef // fadd v15.4s, v15.4s, v3.4s
-skip38:
-	CBZ R19, skip39
+skip41:
+	CBZ R19, skip42
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-skip39:
-	CBZ R20, skip40
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip43
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+skip43:
+skip42:
+	CBZ R20, skip44
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -4672,29 +5060,37 @@ skip39:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
 	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-skip40:
+skip44:
 	WORD $0xad0036cc // stp q12, q13, [x22, #0]
 	WORD $0xad013ece // stp q14, q15, [x22, #32]
 	CMP $4, R6
 	BEQ lastRow28
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip41
+	CBZ R16, skip45
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
 	WORD $0x4e23d673 // fadd v19.4s, v19.4s, v3.4s
-skip41:
-	CBZ R19, skip42
+skip45:
+	CBZ R19, skip46
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
 	WORD $0x4e20f652 // fmax v18.4s, v18.4s, v0.4s
 	WORD $0x4e20f673 // fmax v19.4s, v19.4s, v0.4s
-skip42:
-	CBZ R20, skip43
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip47
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+skip47:
+skip46:
+	CBZ R20, skip48
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xad4006a0 // ldp q0, q1, [x21, #0]
@@ -4707,29 +5103,37 @@ skip42:
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
 	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-skip43:
+skip48:
 	WORD $0xad0046d0 // stp q16, q17, [x22, #0]
 	WORD $0xad014ed2 // stp q18, q19, [x22, #32]
 	CMP $5, R6
 	BEQ lastRow28
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip44
+	CBZ R16, skip49
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
 	WORD $0xad410ec2 // ldp q2, q3, [x22, #32]
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
 	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
 	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
 	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
-skip44:
-	CBZ R19, skip45
+skip49:
+	CBZ R19, skip50
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f694 // fmax v20.4s, v20.4s, v0.4s
 	WORD $0x4e20f6b5 // fmax v21.4s, v21.4s, v0.4s
 	WORD $0x4e20f6d6 // fmax v22.4s, v22.4s, v0.4s
 	WORD $0x4e20f6f7 // fmax v23.4s, v23.4s, v0.4s
-skip45:
-	CBZ R20, skip46
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip51
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+skip51:
+skip50:
+	CBZ R20, skip52
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xad400620 // ldp q0, q1, [x17, #0]
@@ -4742,7 +5146,7 @@ skip45:
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
 	WORD $0x4e231ef7 // and v23.16b, v23.16b, v3.16b
-skip46:
+skip52:
 	WORD $0xad0056d4 // stp q20, q21, [x22, #0]
 	WORD $0xad015ed6 // stp q22, q23, [x22, #32]
 lastRow28:
@@ -4758,9 +5162,9 @@ lastRow28:
 	BGE loop7
 end8:
 	ADD $16, R7
-	CBZ R7, skip47
+	CBZ R7, skip53
 	CMP $13, R7
-	BLT skip49
+	BLT skip55
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 16.
@@ -4770,7 +5174,7 @@ end8:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip51
+	BLT skip57
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -4795,8 +5199,8 @@ end8:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	CBZ R21, skip52
-loop53:
+	CBZ R21, skip58
+loop59:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -4851,12 +5255,12 @@ loop53:
 	WORD $0x4e3ecf56 // fmla v22.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf77 // fmla v23.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop53
-skip52:
-	B chosen50
-skip51:
+	BNE loop59
+skip58:
+	B chosen56
+skip57:
 	CMP $5, R6
-	BLT skip54
+	BLT skip60
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -4877,8 +5281,8 @@ skip51:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	CBZ R21, skip55
-loop56:
+	CBZ R21, skip61
+loop62:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -4925,12 +5329,12 @@ loop56:
 	WORD $0x4e3ecf52 // fmla v18.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf73 // fmla v19.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop56
-skip55:
-	B chosen50
-skip54:
+	BNE loop62
+skip61:
+	B chosen56
+skip60:
 	CMP $4, R6
-	BLT skip57
+	BLT skip63
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -4947,8 +5351,8 @@ skip54:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	CBZ R21, skip58
-loop59:
+	CBZ R21, skip64
+loop65:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -4987,12 +5391,12 @@ loop59:
 	WORD $0x4e3ecf4e // fmla v14.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf6f // fmla v15.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop59
-skip58:
-	B chosen50
-skip57:
+	BNE loop65
+skip64:
+	B chosen56
+skip63:
 	CMP $3, R6
-	BLT skip60
+	BLT skip66
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5005,8 +5409,8 @@ skip57:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip61
-loop62:
+	CBZ R21, skip67
+loop68:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -5037,12 +5441,12 @@ loop62:
 	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf6b // fmla v11.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop62
-skip61:
-	B chosen50
-skip60:
+	BNE loop68
+skip67:
+	B chosen56
+skip66:
 	CMP $2, R6
-	BLT skip63
+	BLT skip69
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5051,8 +5455,8 @@ skip60:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R21, skip64
-loop65:
+	CBZ R21, skip70
+loop71:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -5075,16 +5479,16 @@ loop65:
 	WORD $0x4e3ecf46 // fmla v6.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf67 // fmla v7.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop65
-skip64:
-	B chosen50
-skip63:
+	BNE loop71
+skip70:
+	B chosen56
+skip69:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R21, skip66
-loop67:
+	CBZ R21, skip72
+loop73:
 	MOVD.P 8(R20), R22
 	WORD $0xad406618 // ldp q24, q25, [x16, #0]
 	WORD $0x3dc00a1a // ldr q26, [x16, #32]
@@ -5099,11 +5503,11 @@ loop67:
 	WORD $0x4e3ecf42 // fmla v2.4s, v26.4s, v30.4s
 	WORD $0x4e3fcf63 // fmla v3.4s, v27.4s, v31.4s
 	SUBS $1, R21
-	BNE loop67
-skip66:
-chosen50:
+	BNE loop73
+skip72:
+chosen56:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip68
+	CBZ R16, skip74
 	ADD R15, R16, R20
 	WORD $0xad406698 // ldp q24, q25, [x20, #0]
 	WORD $0x3dc00a9a // ldr q26, [x20, #32]
@@ -5132,13 +5536,13 @@ chosen50:
 	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-skip68:
+skip74:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip70
+	CBZ R16, skip76
 	WORD $0xad4066f8 // ldp q24, q25, [x23, #0]
 	WORD $0x3dc00afa // ldr q26, [x23, #32]
 	WORD $0x3cf16afb // ldr q27, [x23, x17]
@@ -5146,15 +5550,23 @@ skip68:
 	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
 	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
 	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-skip70:
-	CBZ R20, skip71
+skip76:
+	CBZ R20, skip77
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
 	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
 	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
 	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
-skip71:
-	CBZ R21, skip72
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip78
+	WORD $0x4e040f18 // dup v24.4s, w24
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+skip78:
+skip77:
+	CBZ R21, skip79
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4066d8 // ldp q24, q25, [x22, #0]
@@ -5168,15 +5580,15 @@ skip71:
 	WORD $0x4e391c21 // and v1.16b, v1.16b, v25.16b
 	WORD $0x4e3a1c42 // and v2.16b, v2.16b, v26.16b
 	WORD $0x4e3b1c63 // and v3.16b, v3.16b, v27.16b
-skip72:
+skip79:
 	WORD $0xad0006e0 // stp q0, q1, [x23, #0]
 	WORD $0x3d800ae2 // str q2, [x23, #32]
 	WORD $0x3cb16ae3 // str q3, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow69
+	BEQ lastRow75
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip73
+	CBZ R16, skip80
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -5184,15 +5596,23 @@ skip72:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-skip73:
-	CBZ R20, skip74
+skip80:
+	CBZ R20, skip81
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip74:
-	CBZ R21, skip75
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip82
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip82:
+skip81:
+	CBZ R21, skip83
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5206,15 +5626,15 @@ skip74:
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-skip75:
+skip83:
 	WORD $0xad0016e4 // stp q4, q5, [x23, #0]
 	WORD $0x3d800ae6 // str q6, [x23, #32]
 	WORD $0x3cb16ae7 // str q7, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow69
+	BEQ lastRow75
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip76
+	CBZ R16, skip84
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -5222,15 +5642,23 @@ skip75:
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
 	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-skip76:
-	CBZ R20, skip77
+skip84:
+	CBZ R20, skip85
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip77:
-	CBZ R21, skip78
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip86
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip86:
+skip85:
+	CBZ R21, skip87
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5244,15 +5672,15 @@ skip77:
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
 	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
-skip78:
+skip87:
 	WORD $0xad0026e8 // stp q8, q9, [x23, #0]
 	WORD $0x3d800aea // str q10, [x23, #32]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow69
+	BEQ lastRow75
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip79
+	CBZ R16, skip88
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -5260,15 +5688,23 @@ skip78:
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
 	WORD $0x4e23d5ef // fadd v15.4s, v15.4s, v3.4s
-skip79:
-	CBZ R20, skip80
+skip88:
+	CBZ R20, skip89
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-skip80:
-	CBZ R21, skip81
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip90
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+skip90:
+skip89:
+	CBZ R21, skip91
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5282,15 +5718,15 @@ skip80:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
 	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-skip81:
+skip91:
 	WORD $0xad0036ec // stp q12, q13, [x23, #0]
 	WORD $0x3d800aee // str q14, [x23, #32]
 	WORD $0x3cb16aef // str q15, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow69
+	BEQ lastRow75
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip82
+	CBZ R16, skip92
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -5298,15 +5734,23 @@ skip81:
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
 	WORD $0x4e23d673 // fadd v19.4s, v19.4s, v3.4s
-skip82:
-	CBZ R20, skip83
+skip92:
+	CBZ R20, skip93
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
 	WORD $0x4e20f652 // fmax v18.4s, v18.4s, v0.4s
 	WORD $0x4e20f673 // fmax v19.4s, v19.4s, v0.4s
-skip83:
-	CBZ R21, skip84
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip94
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+skip94:
+skip93:
+	CBZ R21, skip95
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5320,15 +5764,15 @@ skip83:
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
 	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-skip84:
+skip95:
 	WORD $0xad0046f0 // stp q16, q17, [x23, #0]
 	WORD $0x3d800af2 // str q18, [x23, #32]
 	WORD $0x3cb16af3 // str q19, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow69
+	BEQ lastRow75
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip85
+	CBZ R16, skip96
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3dc00ae2 // ldr q2, [x23, #32]
 	WORD $0x3cf16ae3 // ldr q3, [x23, x17]
@@ -5336,15 +5780,23 @@ skip84:
 	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
 	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
 	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
-skip85:
-	CBZ R20, skip86
+skip96:
+	CBZ R20, skip97
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f694 // fmax v20.4s, v20.4s, v0.4s
 	WORD $0x4e20f6b5 // fmax v21.4s, v21.4s, v0.4s
 	WORD $0x4e20f6d6 // fmax v22.4s, v22.4s, v0.4s
 	WORD $0x4e20f6f7 // fmax v23.4s, v23.4s, v0.4s
-skip86:
-	CBZ R21, skip87
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip98
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+skip98:
+skip97:
+	CBZ R21, skip99
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0xad400660 // ldp q0, q1, [x19, #0]
@@ -5358,15 +5810,15 @@ skip86:
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
 	WORD $0x4e231ef7 // and v23.16b, v23.16b, v3.16b
-skip87:
+skip99:
 	WORD $0xad0056f4 // stp q20, q21, [x23, #0]
 	WORD $0x3d800af6 // str q22, [x23, #32]
 	WORD $0x3cb16af7 // str q23, [x23, x17]
-lastRow69:
-	B chosen48
-skip49:
+lastRow75:
+	B chosen54
+skip55:
 	CMP $9, R7
-	BLT skip88
+	BLT skip100
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 12.
@@ -5376,7 +5828,7 @@ skip49:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip90
+	BLT skip102
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5395,8 +5847,8 @@ skip49:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
-	CBZ R21, skip91
-loop92:
+	CBZ R21, skip103
+loop104:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5438,12 +5890,12 @@ loop92:
 	WORD $0x4e36ce70 // fmla v16.4s, v19.4s, v22.4s
 	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop92
-skip91:
-	B chosen89
-skip90:
+	BNE loop104
+skip103:
+	B chosen101
+skip102:
 	CMP $5, R6
-	BLT skip93
+	BLT skip105
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5459,8 +5911,8 @@ skip90:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
-	CBZ R21, skip94
-loop95:
+	CBZ R21, skip106
+loop107:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5496,12 +5948,12 @@ loop95:
 	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	WORD $0x4e37ce8e // fmla v14.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop95
-skip94:
-	B chosen89
-skip93:
+	BNE loop107
+skip106:
+	B chosen101
+skip105:
 	CMP $4, R6
-	BLT skip96
+	BLT skip108
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5514,8 +5966,8 @@ skip93:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip97
-loop98:
+	CBZ R21, skip109
+loop110:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5545,12 +5997,12 @@ loop98:
 	WORD $0x4e36ce6a // fmla v10.4s, v19.4s, v22.4s
 	WORD $0x4e37ce8b // fmla v11.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop98
-skip97:
-	B chosen89
-skip96:
+	BNE loop110
+skip109:
+	B chosen101
+skip108:
 	CMP $3, R6
-	BLT skip99
+	BLT skip111
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5560,8 +6012,8 @@ skip96:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
-	CBZ R21, skip100
-loop101:
+	CBZ R21, skip112
+loop113:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5585,20 +6037,20 @@ loop101:
 	WORD $0x4e36ce67 // fmla v7.4s, v19.4s, v22.4s
 	WORD $0x4e37ce88 // fmla v8.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop101
-skip100:
-	B chosen89
-skip99:
+	BNE loop113
+skip112:
+	B chosen101
+skip111:
 	CMP $2, R6
-	BLT skip102
+	BLT skip114
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R21, skip103
-loop104:
+	CBZ R21, skip115
+loop116:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5616,15 +6068,15 @@ loop104:
 	WORD $0x4e36ce64 // fmla v4.4s, v19.4s, v22.4s
 	WORD $0x4e37ce85 // fmla v5.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop104
-skip103:
-	B chosen89
-skip102:
+	BNE loop116
+skip115:
+	B chosen101
+skip114:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R21, skip105
-loop106:
+	CBZ R21, skip117
+loop118:
 	MOVD.P 8(R20), R22
 	WORD $0xad404e12 // ldp q18, q19, [x16, #0]
 	WORD $0x3cf16a14 // ldr q20, [x16, x17]
@@ -5636,11 +6088,11 @@ loop106:
 	WORD $0x4e36ce61 // fmla v1.4s, v19.4s, v22.4s
 	WORD $0x4e37ce82 // fmla v2.4s, v20.4s, v23.4s
 	SUBS $1, R21
-	BNE loop106
-skip105:
-chosen89:
+	BNE loop118
+skip117:
+chosen101:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip107
+	CBZ R16, skip119
 	ADD R15, R16, R20
 	WORD $0xad404e92 // ldp q18, q19, [x20, #0]
 	WORD $0x3cf16a94 // ldr q20, [x20, x17]
@@ -5662,26 +6114,33 @@ chosen89:
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-skip107:
+skip119:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip109
+	CBZ R16, skip121
 	WORD $0xad404ef2 // ldp q18, q19, [x23, #0]
 	WORD $0x3cf16af4 // ldr q20, [x23, x17]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
 	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-skip109:
-	CBZ R20, skip110
+skip121:
+	CBZ R20, skip122
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e32f400 // fmax v0.4s, v0.4s, v18.4s
 	WORD $0x4e32f421 // fmax v1.4s, v1.4s, v18.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-skip110:
-	CBZ R21, skip111
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip123
+	WORD $0x4e040f12 // dup v18.4s, w24
+	WORD $0x4eb2f400 // fmin v0.4s, v0.4s, v18.4s
+	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
+	WORD $0x4eb2f442 // fmin v2.4s, v2.4s, v18.4s
+skip123:
+skip122:
+	CBZ R21, skip124
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad404ed2 // ldp q18, q19, [x22, #0]
@@ -5692,27 +6151,34 @@ skip110:
 	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
 	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
 	WORD $0x4e341c42 // and v2.16b, v2.16b, v20.16b
-skip111:
+skip124:
 	WORD $0xad0006e0 // stp q0, q1, [x23, #0]
 	WORD $0x3cb16ae2 // str q2, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow108
+	BEQ lastRow120
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip112
+	CBZ R16, skip125
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
-skip112:
-	CBZ R20, skip113
+skip125:
+	CBZ R20, skip126
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip113:
-	CBZ R21, skip114
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip127
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip127:
+skip126:
+	CBZ R21, skip128
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5723,27 +6189,34 @@ skip113:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-skip114:
+skip128:
 	WORD $0xad0012e3 // stp q3, q4, [x23, #0]
 	WORD $0x3cb16ae5 // str q5, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow108
+	BEQ lastRow120
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip115
+	CBZ R16, skip129
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
 	WORD $0x4e22d508 // fadd v8.4s, v8.4s, v2.4s
-skip115:
-	CBZ R20, skip116
+skip129:
+	CBZ R20, skip130
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
-skip116:
-	CBZ R21, skip117
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip131
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+skip131:
+skip130:
+	CBZ R21, skip132
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5754,27 +6227,34 @@ skip116:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-skip117:
+skip132:
 	WORD $0xad001ee6 // stp q6, q7, [x23, #0]
 	WORD $0x3cb16ae8 // str q8, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow108
+	BEQ lastRow120
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip118
+	CBZ R16, skip133
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
 	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
 	WORD $0x4e22d56b // fadd v11.4s, v11.4s, v2.4s
-skip118:
-	CBZ R20, skip119
+skip133:
+	CBZ R20, skip134
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip119:
-	CBZ R21, skip120
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip135
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip135:
+skip134:
+	CBZ R21, skip136
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5785,27 +6265,34 @@ skip119:
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
 	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-skip120:
+skip136:
 	WORD $0xad002ae9 // stp q9, q10, [x23, #0]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow108
+	BEQ lastRow120
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip121
+	CBZ R16, skip137
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
-skip121:
-	CBZ R20, skip122
+skip137:
+	CBZ R20, skip138
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
 	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
 	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
-skip122:
-	CBZ R21, skip123
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip139
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+skip139:
+skip138:
+	CBZ R21, skip140
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0xad4006c0 // ldp q0, q1, [x22, #0]
@@ -5816,27 +6303,34 @@ skip122:
 	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
-skip123:
+skip140:
 	WORD $0xad0036ec // stp q12, q13, [x23, #0]
 	WORD $0x3cb16aee // str q14, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow108
+	BEQ lastRow120
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip124
+	CBZ R16, skip141
 	WORD $0xad4006e0 // ldp q0, q1, [x23, #0]
 	WORD $0x3cf16ae2 // ldr q2, [x23, x17]
 	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
 	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
 	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
-skip124:
-	CBZ R20, skip125
+skip141:
+	CBZ R20, skip142
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
 	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
 	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
-skip125:
-	CBZ R21, skip126
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip143
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+skip143:
+skip142:
+	CBZ R21, skip144
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0xad400660 // ldp q0, q1, [x19, #0]
@@ -5847,14 +6341,14 @@ skip125:
 	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
 	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
 	WORD $0x4e221e31 // and v17.16b, v17.16b, v2.16b
-skip126:
+skip144:
 	WORD $0xad0042ef // stp q15, q16, [x23, #0]
 	WORD $0x3cb16af1 // str q17, [x23, x17]
-lastRow108:
-	B chosen48
-skip88:
+lastRow120:
+	B chosen54
+skip100:
 	CMP $5, R7
-	BLT skip127
+	BLT skip145
 	SUB $4, R7, R16
 	LSL $2, R16, R17
 	// A tile of up to 6 by 8.
@@ -5864,7 +6358,7 @@ skip88:
 	MOVD (block_aColumns+0)(R0), R20
 	MOVD (block_aColumns+8)(R0), R21
 	CMP $6, R6
-	BLT skip129
+	BLT skip147
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5877,8 +6371,8 @@ skip88:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R21, skip130
-loop131:
+	CBZ R21, skip148
+loop149:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -5914,12 +6408,12 @@ loop131:
 	WORD $0x4e2ecd8a // fmla v10.4s, v12.4s, v14.4s
 	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop131
-skip130:
-	B chosen128
-skip129:
+	BNE loop149
+skip148:
+	B chosen146
+skip147:
 	CMP $5, R6
-	BLT skip132
+	BLT skip150
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5930,8 +6424,8 @@ skip129:
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
-	CBZ R21, skip133
-loop134:
+	CBZ R21, skip151
+loop152:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -5962,12 +6456,12 @@ loop134:
 	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda9 // fmla v9.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop134
-skip133:
-	B chosen128
-skip132:
+	BNE loop152
+skip151:
+	B chosen146
+skip150:
 	CMP $4, R6
-	BLT skip135
+	BLT skip153
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -5976,8 +6470,8 @@ skip132:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R21, skip136
-loop137:
+	CBZ R21, skip154
+loop155:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -6003,20 +6497,20 @@ loop137:
 	WORD $0x4e2ecd86 // fmla v6.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop137
-skip136:
-	B chosen128
-skip135:
+	BNE loop155
+skip154:
+	B chosen146
+skip153:
 	CMP $3, R6
-	BLT skip138
+	BLT skip156
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R21, skip139
-loop140:
+	CBZ R21, skip157
+loop158:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -6037,18 +6531,18 @@ loop140:
 	WORD $0x4e2ecd84 // fmla v4.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop140
-skip139:
-	B chosen128
-skip138:
+	BNE loop158
+skip157:
+	B chosen146
+skip156:
 	CMP $2, R6
-	BLT skip141
+	BLT skip159
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R21, skip142
-loop143:
+	CBZ R21, skip160
+loop161:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -6064,14 +6558,14 @@ loop143:
 	WORD $0x4e2ecd82 // fmla v2.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda3 // fmla v3.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop143
-skip142:
-	B chosen128
-skip141:
+	BNE loop161
+skip160:
+	B chosen146
+skip159:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R21, skip144
-loop145:
+	CBZ R21, skip162
+loop163:
 	MOVD.P 8(R20), R22
 	WORD $0x3dc0020c // ldr q12, [x16, #0]
 	WORD $0x3cf16a0d // ldr q13, [x16, x17]
@@ -6082,11 +6576,11 @@ loop145:
 	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda1 // fmla v1.4s, v13.4s, v15.4s
 	SUBS $1, R21
-	BNE loop145
-skip144:
-chosen128:
+	BNE loop163
+skip162:
+chosen146:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip146
+	CBZ R16, skip164
 	ADD R15, R16, R20
 	WORD $0x3dc0028c // ldr q12, [x20, #0]
 	WORD $0x3cf16a8d // ldr q13, [x20, x17]
@@ -6102,24 +6596,30 @@ chosen128:
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-skip146:
+skip164:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R20
 	MOVD (block_gate+0)(R0), R21
 	MOVD 0(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip148
+	CBZ R16, skip166
 	WORD $0x3dc002ec // ldr q12, [x23, #0]
 	WORD $0x3cf16aed // ldr q13, [x23, x17]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-skip148:
-	CBZ R20, skip149
+skip166:
+	CBZ R20, skip167
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-skip149:
-	CBZ R21, skip150
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip168
+	WORD $0x4e040f0c // dup v12.4s, w24
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+skip168:
+skip167:
+	CBZ R21, skip169
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002cc // ldr q12, [x22, #0]
@@ -6128,25 +6628,31 @@ skip149:
 	WORD $0x4ea0c9ad // fcmgt v13.4s, v13.4s, #0.0
 	WORD $0x4e2c1c00 // and v0.16b, v0.16b, v12.16b
 	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-skip150:
+skip169:
 	WORD $0x3d8002e0 // str q0, [x23, #0]
 	WORD $0x3cb16ae1 // str q1, [x23, x17]
 	CMP $1, R6
-	BEQ lastRow147
+	BEQ lastRow165
 	MOVD 8(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip151
+	CBZ R16, skip170
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-skip151:
-	CBZ R20, skip152
+skip170:
+	CBZ R20, skip171
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip152:
-	CBZ R21, skip153
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip172
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip172:
+skip171:
+	CBZ R21, skip173
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -6155,25 +6661,31 @@ skip152:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
-skip153:
+skip173:
 	WORD $0x3d8002e2 // str q2, [x23, #0]
 	WORD $0x3cb16ae3 // str q3, [x23, x17]
 	CMP $2, R6
-	BEQ lastRow147
+	BEQ lastRow165
 	MOVD 16(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip154
+	CBZ R16, skip174
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-skip154:
-	CBZ R20, skip155
+skip174:
+	CBZ R20, skip175
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip155:
-	CBZ R21, skip156
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip176
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip176:
+skip175:
+	CBZ R21, skip177
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -6182,25 +6694,31 @@ skip155:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-skip156:
+skip177:
 	WORD $0x3d8002e4 // str q4, [x23, #0]
 	WORD $0x3cb16ae5 // str q5, [x23, x17]
 	CMP $3, R6
-	BEQ lastRow147
+	BEQ lastRow165
 	MOVD 24(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip157
+	CBZ R16, skip178
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-skip157:
-	CBZ R20, skip158
+skip178:
+	CBZ R20, skip179
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip158:
-	CBZ R21, skip159
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip180
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip180:
+skip179:
+	CBZ R21, skip181
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -6209,25 +6727,31 @@ skip158:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-skip159:
+skip181:
 	WORD $0x3d8002e6 // str q6, [x23, #0]
 	WORD $0x3cb16ae7 // str q7, [x23, x17]
 	CMP $4, R6
-	BEQ lastRow147
+	BEQ lastRow165
 	MOVD 32(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip160
+	CBZ R16, skip182
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-skip160:
-	CBZ R20, skip161
+skip182:
+	CBZ R20, skip183
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
-skip161:
-	CBZ R21, skip162
+	MOVWU (block_ceiling+0)(R0), R24
+	CBZ R24, skip184
+	WORD $0x4e040f00 // dup v0.4s, w24
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+skip184:
+skip183:
+	CBZ R21, skip185
 	ADD R22<<2, R21, R24
 	ADD R15, R24, R22
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
@@ -6236,25 +6760,31 @@ skip161:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-skip162:
+skip185:
 	WORD $0x3d8002e8 // str q8, [x23, #0]
 	WORD $0x3cb16ae9 // str q9, [x23, x17]
 	CMP $5, R6
-	BEQ lastRow147
+	BEQ lastRow165
 	MOVD 40(R1), R22
 	ADD R22<<2, R19, R23
-	CBZ R16, skip163
+	CBZ R16, skip186
 	WORD $0x3dc002e0 // ldr q0, [x23, #0]
 	WORD $0x3cf16ae1 // ldr q1, [x23, x17]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-skip163:
-	CBZ R20, skip164
+skip186:
+	CBZ R20, skip187
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip164:
-	CBZ R21, skip165
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip188
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip188:
+skip187:
+	CBZ R21, skip189
 	ADD R22<<2, R21, R16
 	ADD R15, R16, R19
 	WORD $0x3dc00260 // ldr q0, [x19, #0]
@@ -6263,14 +6793,14 @@ skip164:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-skip165:
+skip189:
 	WORD $0x3d8002ea // str q10, [x23, #0]
 	WORD $0x3cb16aeb // str q11, [x23, x17]
-lastRow147:
-	B chosen48
-skip127:
+lastRow165:
+	B chosen54
+skip145:
 	CMP $4, R7
-	BLT skip166
+	BLT skip190
 	// A tile of up to 6 by 4.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -6278,15 +6808,15 @@ skip127:
 	MOVD (block_aColumns+0)(R0), R19
 	MOVD (block_aColumns+8)(R0), R20
 	CMP $6, R6
-	BLT skip168
+	BLT skip192
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R20, skip169
-loop170:
+	CBZ R20, skip193
+loop194:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6309,19 +6839,19 @@ loop170:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop170
-skip169:
-	B chosen167
-skip168:
+	BNE loop194
+skip193:
+	B chosen191
+skip192:
 	CMP $5, R6
-	BLT skip171
+	BLT skip195
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R20, skip172
-loop173:
+	CBZ R20, skip196
+loop197:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6341,18 +6871,18 @@ loop173:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop173
-skip172:
-	B chosen167
-skip171:
+	BNE loop197
+skip196:
+	B chosen191
+skip195:
 	CMP $4, R6
-	BLT skip174
+	BLT skip198
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R20, skip175
-loop176:
+	CBZ R20, skip199
+loop200:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6369,17 +6899,17 @@ loop176:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop176
-skip175:
-	B chosen167
-skip174:
+	BNE loop200
+skip199:
+	B chosen191
+skip198:
 	CMP $3, R6
-	BLT skip177
+	BLT skip201
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R20, skip178
-loop179:
+	CBZ R20, skip202
+loop203:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6393,16 +6923,16 @@ loop179:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop179
-skip178:
-	B chosen167
-skip177:
+	BNE loop203
+skip202:
+	B chosen191
+skip201:
 	CMP $2, R6
-	BLT skip180
+	BLT skip204
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R20, skip181
-loop182:
+	CBZ R20, skip205
+loop206:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6413,13 +6943,13 @@ loop182:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop182
-skip181:
-	B chosen167
-skip180:
+	BNE loop206
+skip205:
+	B chosen191
+skip204:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R20, skip183
-loop184:
+	CBZ R20, skip207
+loop208:
 	MOVD.P 8(R19), R21
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	ADD R2, R16
@@ -6427,11 +6957,11 @@ loop184:
 	WORD $0x3dc002c7 // ldr q7, [x22, #0]
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	SUBS $1, R20
-	BNE loop184
-skip183:
-chosen167:
+	BNE loop208
+skip207:
+chosen191:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip185
+	CBZ R16, skip209
 	ADD R15, R16, R19
 	WORD $0x3dc00266 // ldr q6, [x19, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -6440,133 +6970,163 @@ chosen167:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip185:
+skip209:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip187
+	CBZ R16, skip211
 	WORD $0x3dc002c6 // ldr q6, [x22, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip187:
-	CBZ R19, skip188
+skip211:
+	CBZ R19, skip212
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip188:
-	CBZ R20, skip189
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip213
+	WORD $0x4e040ee6 // dup v6.4s, w23
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip213:
+skip212:
+	CBZ R20, skip214
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a6 // ldr q6, [x21, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip189:
+skip214:
 	WORD $0x3d8002c0 // str q0, [x22, #0]
 	CMP $1, R6
-	BEQ lastRow186
+	BEQ lastRow210
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip190
+	CBZ R16, skip215
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip190:
-	CBZ R19, skip191
+skip215:
+	CBZ R19, skip216
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip191:
-	CBZ R20, skip192
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip217
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip217:
+skip216:
+	CBZ R20, skip218
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip192:
+skip218:
 	WORD $0x3d8002c1 // str q1, [x22, #0]
 	CMP $2, R6
-	BEQ lastRow186
+	BEQ lastRow210
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip193
+	CBZ R16, skip219
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip193:
-	CBZ R19, skip194
+skip219:
+	CBZ R19, skip220
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip194:
-	CBZ R20, skip195
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip221
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip221:
+skip220:
+	CBZ R20, skip222
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip195:
+skip222:
 	WORD $0x3d8002c2 // str q2, [x22, #0]
 	CMP $3, R6
-	BEQ lastRow186
+	BEQ lastRow210
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip196
+	CBZ R16, skip223
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip196:
-	CBZ R19, skip197
+skip223:
+	CBZ R19, skip224
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip197:
-	CBZ R20, skip198
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip225
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip225:
+skip224:
+	CBZ R20, skip226
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip198:
+skip226:
 	WORD $0x3d8002c3 // str q3, [x22, #0]
 	CMP $4, R6
-	BEQ lastRow186
+	BEQ lastRow210
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip199
+	CBZ R16, skip227
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip199:
-	CBZ R19, skip200
+skip227:
+	CBZ R19, skip228
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip200:
-	CBZ R20, skip201
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip229
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip229:
+skip228:
+	CBZ R20, skip230
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0x3dc002a0 // ldr q0, [x21, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip201:
+skip230:
 	WORD $0x3d8002c4 // str q4, [x22, #0]
 	CMP $5, R6
-	BEQ lastRow186
+	BEQ lastRow210
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip202
+	CBZ R16, skip231
 	WORD $0x3dc002c0 // ldr q0, [x22, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip202:
-	CBZ R19, skip203
+skip231:
+	CBZ R19, skip232
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip203:
-	CBZ R20, skip204
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip233
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip233:
+skip232:
+	CBZ R20, skip234
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0x3dc00220 // ldr q0, [x17, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip204:
+skip234:
 	WORD $0x3d8002c5 // str q5, [x22, #0]
-lastRow186:
-	B chosen48
-skip166:
+lastRow210:
+	B chosen54
+skip190:
 	CMP $3, R7
-	BLT skip205
+	BLT skip235
 	// A tile of up to 6 by 3.
 	MOVD (block_c+0)(R0), R16
 	ADD R15, R16, R17
@@ -6574,7 +7134,7 @@ skip166:
 	MOVD (block_aColumns+0)(R0), R19
 	MOVD (block_aColumns+8)(R0), R20
 	CMP $6, R6
-	BLT skip207
+	BLT skip237
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -6587,8 +7147,8 @@ skip166:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	CBZ R20, skip208
-loop209:
+	CBZ R20, skip238
+loop239:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6624,12 +7184,12 @@ loop209:
 	WORD $0x4e2ecd8a // fmla v10.4s, v12.4s, v14.4s
 	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop209
-skip208:
-	B chosen206
-skip207:
+	BNE loop239
+skip238:
+	B chosen236
+skip237:
 	CMP $5, R6
-	BLT skip210
+	BLT skip240
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -6640,8 +7200,8 @@ skip207:
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
-	CBZ R20, skip211
-loop212:
+	CBZ R20, skip241
+loop242:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6672,12 +7232,12 @@ loop212:
 	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda9 // fmla v9.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop212
-skip211:
-	B chosen206
-skip210:
+	BNE loop242
+skip241:
+	B chosen236
+skip240:
 	CMP $4, R6
-	BLT skip213
+	BLT skip243
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -6686,8 +7246,8 @@ skip210:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	CBZ R20, skip214
-loop215:
+	CBZ R20, skip244
+loop245:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6713,20 +7273,20 @@ loop215:
 	WORD $0x4e2ecd86 // fmla v6.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop215
-skip214:
-	B chosen206
-skip213:
+	BNE loop245
+skip244:
+	B chosen236
+skip243:
 	CMP $3, R6
-	BLT skip216
+	BLT skip246
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R20, skip217
-loop218:
+	CBZ R20, skip247
+loop248:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6747,18 +7307,18 @@ loop218:
 	WORD $0x4e2ecd84 // fmla v4.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop218
-skip217:
-	B chosen206
-skip216:
+	BNE loop248
+skip247:
+	B chosen236
+skip246:
 	CMP $2, R6
-	BLT skip219
+	BLT skip249
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R20, skip220
-loop221:
+	CBZ R20, skip250
+loop251:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6774,14 +7334,14 @@ loop221:
 	WORD $0x4e2ecd82 // fmla v2.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda3 // fmla v3.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop221
-skip220:
-	B chosen206
-skip219:
+	BNE loop251
+skip250:
+	B chosen236
+skip249:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R20, skip222
-loop223:
+	CBZ R20, skip252
+loop253:
 	MOVD.P 8(R19), R21
 	WORD $0xfd40020c // ldr d12, [x16, #0]
 	WORD $0xbd400a0d // ldr s13, [x16, #8]
@@ -6792,11 +7352,11 @@ loop223:
 	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
 	WORD $0x4e2fcda1 // fmla v1.4s, v13.4s, v15.4s
 	SUBS $1, R20
-	BNE loop223
-skip222:
-chosen206:
+	BNE loop253
+skip252:
+chosen236:
 	MOVD (block_bias+0)(R0), R16
-	CBZ R16, skip224
+	CBZ R16, skip254
 	ADD R15, R16, R19
 	WORD $0xfd40026c // ldr d12, [x19, #0]
 	WORD $0xbd400a6d // ldr s13, [x19, #8]
@@ -6812,24 +7372,30 @@ chosen206:
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-skip224:
+skip254:
 	MOVBU (block_accumulate+0)(R0), R16
 	MOVBU (block_relu+0)(R0), R19
 	MOVD (block_gate+0)(R0), R20
 	MOVD 0(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip226
+	CBZ R16, skip256
 	WORD $0xfd4002cc // ldr d12, [x22, #0]
 	WORD $0xbd400acd // ldr s13, [x22, #8]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-skip226:
-	CBZ R19, skip227
+skip256:
+	CBZ R19, skip257
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-skip227:
-	CBZ R20, skip228
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip258
+	WORD $0x4e040eec // dup v12.4s, w23
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+skip258:
+skip257:
+	CBZ R20, skip259
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002ac // ldr d12, [x21, #0]
@@ -6838,25 +7404,31 @@ skip227:
 	WORD $0x4ea0c9ad // fcmgt v13.4s, v13.4s, #0.0
 	WORD $0x4e2c1c00 // and v0.16b, v0.16b, v12.16b
 	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-skip228:
+skip259:
 	WORD $0xfd0002c0 // str d0, [x22, #0]
 	WORD $0xbd000ac1 // str s1, [x22, #8]
 	CMP $1, R6
-	BEQ lastRow225
+	BEQ lastRow255
 	MOVD 8(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip229
+	CBZ R16, skip260
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-skip229:
-	CBZ R19, skip230
+skip260:
+	CBZ R19, skip261
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip230:
-	CBZ R20, skip231
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip262
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip262:
+skip261:
+	CBZ R20, skip263
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -6865,25 +7437,31 @@ skip230:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
-skip231:
+skip263:
 	WORD $0xfd0002c2 // str d2, [x22, #0]
 	WORD $0xbd000ac3 // str s3, [x22, #8]
 	CMP $2, R6
-	BEQ lastRow225
+	BEQ lastRow255
 	MOVD 16(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip232
+	CBZ R16, skip264
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-skip232:
-	CBZ R19, skip233
+skip264:
+	CBZ R19, skip265
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip233:
-	CBZ R20, skip234
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip266
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip266:
+skip265:
+	CBZ R20, skip267
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -6892,25 +7470,31 @@ skip233:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-skip234:
+skip267:
 	WORD $0xfd0002c4 // str d4, [x22, #0]
 	WORD $0xbd000ac5 // str s5, [x22, #8]
 	CMP $3, R6
-	BEQ lastRow225
+	BEQ lastRow255
 	MOVD 24(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip235
+	CBZ R16, skip268
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-skip235:
-	CBZ R19, skip236
+skip268:
+	CBZ R19, skip269
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
 	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
-skip236:
-	CBZ R20, skip237
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip270
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+skip270:
+skip269:
+	CBZ R20, skip271
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -6919,25 +7503,31 @@ skip236:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-skip237:
+skip271:
 	WORD $0xfd0002c6 // str d6, [x22, #0]
 	WORD $0xbd000ac7 // str s7, [x22, #8]
 	CMP $4, R6
-	BEQ lastRow225
+	BEQ lastRow255
 	MOVD 32(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip238
+	CBZ R16, skip272
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-skip238:
-	CBZ R19, skip239
+skip272:
+	CBZ R19, skip273
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
 	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
-skip239:
-	CBZ R20, skip240
+	MOVWU (block_ceiling+0)(R0), R23
+	CBZ R23, skip274
+	WORD $0x4e040ee0 // dup v0.4s, w23
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+skip274:
+skip273:
+	CBZ R20, skip275
 	ADD R21<<2, R20, R23
 	ADD R15, R23, R21
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
@@ -6946,25 +7536,31 @@ skip239:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-skip240:
+skip275:
 	WORD $0xfd0002c8 // str d8, [x22, #0]
 	WORD $0xbd000ac9 // str s9, [x22, #8]
 	CMP $5, R6
-	BEQ lastRow225
+	BEQ lastRow255
 	MOVD 40(R1), R21
 	ADD R21<<2, R17, R22
-	CBZ R16, skip241
+	CBZ R16, skip276
 	WORD $0xfd4002c0 // ldr d0, [x22, #0]
 	WORD $0xbd400ac1 // ldr s1, [x22, #8]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-skip241:
-	CBZ R19, skip242
+skip276:
+	CBZ R19, skip277
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
 	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-skip242:
-	CBZ R20, skip243
+	MOVWU (block_ceiling+0)(R0), R16
+	CBZ R16, skip278
+	WORD $0x4e040e00 // dup v0.4s, w16
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+skip278:
+skip277:
+	CBZ R20, skip279
 	ADD R21<<2, R20, R16
 	ADD R15, R16, R17
 	WORD $0xfd400220 // ldr d0, [x17, #0]
@@ -6973,14 +7569,14 @@ skip242:
 	WORD $0x4ea0c821 // fcmgt v1.4s, v1.4s, #0.0
 	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-skip243:
+skip279:
 	WORD $0xfd0002ca // str d10, [x22, #0]
 	WORD $0xbd000acb // str s11, [x22, #8]
-lastRow225:
-	B chosen48
-skip205:
+lastRow255:
+	B chosen54
+skip235:
 	CMP $2, R7
-	BLT skip244
+	BLT skip280
 	// A tile of up to 6 by 2.
 	MOVD (block_c+0)(R0), R7
 	ADD R15, R7, R16
@@ -6988,15 +7584,15 @@ skip205:
 	MOVD (block_aColumns+0)(R0), R17
 	MOVD (block_aColumns+8)(R0), R19
 	CMP $6, R6
-	BLT skip246
+	BLT skip282
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R19, skip247
-loop248:
+	CBZ R19, skip283
+loop284:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7019,19 +7615,19 @@ loop248:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop248
-skip247:
-	B chosen245
-skip246:
+	BNE loop284
+skip283:
+	B chosen281
+skip282:
 	CMP $5, R6
-	BLT skip249
+	BLT skip285
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R19, skip250
-loop251:
+	CBZ R19, skip286
+loop287:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7051,18 +7647,18 @@ loop251:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop251
-skip250:
-	B chosen245
-skip249:
+	BNE loop287
+skip286:
+	B chosen281
+skip285:
 	CMP $4, R6
-	BLT skip252
+	BLT skip288
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R19, skip253
-loop254:
+	CBZ R19, skip289
+loop290:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7079,17 +7675,17 @@ loop254:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop254
-skip253:
-	B chosen245
-skip252:
+	BNE loop290
+skip289:
+	B chosen281
+skip288:
 	CMP $3, R6
-	BLT skip255
+	BLT skip291
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R19, skip256
-loop257:
+	CBZ R19, skip292
+loop293:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7103,16 +7699,16 @@ loop257:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop257
-skip256:
-	B chosen245
-skip255:
+	BNE loop293
+skip292:
+	B chosen281
+skip291:
 	CMP $2, R6
-	BLT skip258
+	BLT skip294
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R19, skip259
-loop260:
+	CBZ R19, skip295
+loop296:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7123,13 +7719,13 @@ loop260:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop260
-skip259:
-	B chosen245
-skip258:
+	BNE loop296
+skip295:
+	B chosen281
+skip294:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R19, skip261
-loop262:
+	CBZ R19, skip297
+loop298:
 	MOVD.P 8(R17), R20
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	ADD R2, R7
@@ -7137,11 +7733,11 @@ loop262:
 	WORD $0xfd4002a7 // ldr d7, [x21, #0]
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	SUBS $1, R19
-	BNE loop262
-skip261:
-chosen245:
+	BNE loop298
+skip297:
+chosen281:
 	MOVD (block_bias+0)(R0), R7
-	CBZ R7, skip263
+	CBZ R7, skip299
 	ADD R15, R7, R17
 	WORD $0xfd400226 // ldr d6, [x17, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -7150,131 +7746,161 @@ chosen245:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip263:
+skip299:
 	MOVBU (block_accumulate+0)(R0), R7
 	MOVBU (block_relu+0)(R0), R17
 	MOVD (block_gate+0)(R0), R19
 	MOVD 0(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip265
+	CBZ R7, skip301
 	WORD $0xfd4002a6 // ldr d6, [x21, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip265:
-	CBZ R17, skip266
+skip301:
+	CBZ R17, skip302
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip266:
-	CBZ R19, skip267
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip303
+	WORD $0x4e040ec6 // dup v6.4s, w22
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip303:
+skip302:
+	CBZ R19, skip304
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400286 // ldr d6, [x20, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip267:
+skip304:
 	WORD $0xfd0002a0 // str d0, [x21, #0]
 	CMP $1, R6
-	BEQ lastRow264
+	BEQ lastRow300
 	MOVD 8(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip268
+	CBZ R7, skip305
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip268:
-	CBZ R17, skip269
+skip305:
+	CBZ R17, skip306
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip269:
-	CBZ R19, skip270
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip307
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip307:
+skip306:
+	CBZ R19, skip308
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip270:
+skip308:
 	WORD $0xfd0002a1 // str d1, [x21, #0]
 	CMP $2, R6
-	BEQ lastRow264
+	BEQ lastRow300
 	MOVD 16(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip271
+	CBZ R7, skip309
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip271:
-	CBZ R17, skip272
+skip309:
+	CBZ R17, skip310
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip272:
-	CBZ R19, skip273
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip311
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip311:
+skip310:
+	CBZ R19, skip312
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip273:
+skip312:
 	WORD $0xfd0002a2 // str d2, [x21, #0]
 	CMP $3, R6
-	BEQ lastRow264
+	BEQ lastRow300
 	MOVD 24(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip274
+	CBZ R7, skip313
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip274:
-	CBZ R17, skip275
+skip313:
+	CBZ R17, skip314
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip275:
-	CBZ R19, skip276
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip315
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip315:
+skip314:
+	CBZ R19, skip316
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip276:
+skip316:
 	WORD $0xfd0002a3 // str d3, [x21, #0]
 	CMP $4, R6
-	BEQ lastRow264
+	BEQ lastRow300
 	MOVD 32(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip277
+	CBZ R7, skip317
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip277:
-	CBZ R17, skip278
+skip317:
+	CBZ R17, skip318
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip278:
-	CBZ R19, skip279
+	MOVWU (block_ceiling+0)(R0), R22
+	CBZ R22, skip319
+	WORD $0x4e040ec0 // dup v0.4s, w22
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip319:
+skip318:
+	CBZ R19, skip320
 	ADD R20<<2, R19, R22
 	ADD R15, R22, R20
 	WORD $0xfd400280 // ldr d0, [x20, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip279:
+skip320:
 	WORD $0xfd0002a4 // str d4, [x21, #0]
 	CMP $5, R6
-	BEQ lastRow264
+	BEQ lastRow300
 	MOVD 40(R1), R20
 	ADD R20<<2, R16, R21
-	CBZ R7, skip280
+	CBZ R7, skip321
 	WORD $0xfd4002a0 // ldr d0, [x21, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip280:
-	CBZ R17, skip281
+skip321:
+	CBZ R17, skip322
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip281:
-	CBZ R19, skip282
+	MOVWU (block_ceiling+0)(R0), R7
+	CBZ R7, skip323
+	WORD $0x4e040ce0 // dup v0.4s, w7
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip323:
+skip322:
+	CBZ R19, skip324
 	ADD R20<<2, R19, R7
 	ADD R15, R7, R16
 	WORD $0xfd400200 // ldr d0, [x16, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip282:
+skip324:
 	WORD $0xfd0002a5 // str d5, [x21, #0]
-lastRow264:
-	B chosen48
-skip244:
+lastRow300:
+	B chosen54
+skip280:
 	// A tile of up to 6 by 1.
 	MOVD (block_c+0)(R0), R7
 	ADD R15, R7, R16
@@ -7282,15 +7908,15 @@ skip244:
 	MOVD (block_aColumns+0)(R0), R8
 	MOVD (block_aColumns+8)(R0), R17
 	CMP $6, R6
-	BLT skip284
+	BLT skip326
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	CBZ R17, skip285
-loop286:
+	CBZ R17, skip327
+loop328:
 	MOVD.P 8(R8), R19
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7313,19 +7939,19 @@ loop286:
 	WORD $0xbd400287 // ldr s7, [x20, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop286
-skip285:
-	B chosen283
-skip284:
+	BNE loop328
+skip327:
+	B chosen325
+skip326:
 	CMP $5, R6
-	BLT skip287
+	BLT skip329
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	CBZ R17, skip288
-loop289:
+	CBZ R17, skip330
+loop331:
 	MOVD.P 8(R8), R14
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7345,18 +7971,18 @@ loop289:
 	WORD $0xbd400267 // ldr s7, [x19, #0]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop289
-skip288:
-	B chosen283
-skip287:
+	BNE loop331
+skip330:
+	B chosen325
+skip329:
 	CMP $4, R6
-	BLT skip290
+	BLT skip332
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	CBZ R17, skip291
-loop292:
+	CBZ R17, skip333
+loop334:
 	MOVD.P 8(R8), R13
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7373,17 +7999,17 @@ loop292:
 	WORD $0xbd4001c7 // ldr s7, [x14, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop292
-skip291:
-	B chosen283
-skip290:
+	BNE loop334
+skip333:
+	B chosen325
+skip332:
 	CMP $3, R6
-	BLT skip293
+	BLT skip335
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	CBZ R17, skip294
-loop295:
+	CBZ R17, skip336
+loop337:
 	MOVD.P 8(R8), R12
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7397,16 +8023,16 @@ loop295:
 	WORD $0xbd4001a7 // ldr s7, [x13, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop295
-skip294:
-	B chosen283
-skip293:
+	BNE loop337
+skip336:
+	B chosen325
+skip335:
 	CMP $2, R6
-	BLT skip296
+	BLT skip338
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	CBZ R17, skip297
-loop298:
+	CBZ R17, skip339
+loop340:
 	MOVD.P 8(R8), R11
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7417,13 +8043,13 @@ loop298:
 	WORD $0xbd400187 // ldr s7, [x12, #0]
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop298
-skip297:
-	B chosen283
-skip296:
+	BNE loop340
+skip339:
+	B chosen325
+skip338:
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CBZ R17, skip299
-loop300:
+	CBZ R17, skip341
+loop342:
 	MOVD.P 8(R8), R10
 	WORD $0xbd4000e6 // ldr s6, [x7, #0]
 	ADD R2, R7
@@ -7431,11 +8057,11 @@ loop300:
 	WORD $0xbd400167 // ldr s7, [x11, #0]
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	SUBS $1, R17
-	BNE loop300
-skip299:
-chosen283:
+	BNE loop342
+skip341:
+chosen325:
 	MOVD (block_bias+0)(R0), R7
-	CBZ R7, skip301
+	CBZ R7, skip343
 	ADD R15, R7, R8
 	WORD $0xbd400106 // ldr s6, [x8, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -7444,131 +8070,161 @@ chosen283:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip301:
+skip343:
 	MOVBU (block_accumulate+0)(R0), R7
 	MOVBU (block_relu+0)(R0), R8
 	MOVD (block_gate+0)(R0), R9
 	MOVD 0(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip303
+	CBZ R7, skip345
 	WORD $0xbd400166 // ldr s6, [x11, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip303:
-	CBZ R8, skip304
+skip345:
+	CBZ R8, skip346
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip304:
-	CBZ R9, skip305
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip347
+	WORD $0x4e040d86 // dup v6.4s, w12
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+skip347:
+skip346:
+	CBZ R9, skip348
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400146 // ldr s6, [x10, #0]
 	WORD $0x4ea0c8c6 // fcmgt v6.4s, v6.4s, #0.0
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-skip305:
+skip348:
 	WORD $0xbd000160 // str s0, [x11, #0]
 	CMP $1, R6
-	BEQ lastRow302
+	BEQ lastRow344
 	MOVD 8(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip306
+	CBZ R7, skip349
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-skip306:
-	CBZ R8, skip307
+skip349:
+	CBZ R8, skip350
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-skip307:
-	CBZ R9, skip308
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip351
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+skip351:
+skip350:
+	CBZ R9, skip352
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-skip308:
+skip352:
 	WORD $0xbd000161 // str s1, [x11, #0]
 	CMP $2, R6
-	BEQ lastRow302
+	BEQ lastRow344
 	MOVD 16(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip309
+	CBZ R7, skip353
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-skip309:
-	CBZ R8, skip310
+skip353:
+	CBZ R8, skip354
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
-skip310:
-	CBZ R9, skip311
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip355
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+skip355:
+skip354:
+	CBZ R9, skip356
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-skip311:
+skip356:
 	WORD $0xbd000162 // str s2, [x11, #0]
 	CMP $3, R6
-	BEQ lastRow302
+	BEQ lastRow344
 	MOVD 24(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip312
+	CBZ R7, skip357
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-skip312:
-	CBZ R8, skip313
+skip357:
+	CBZ R8, skip358
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
-skip313:
-	CBZ R9, skip314
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip359
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+skip359:
+skip358:
+	CBZ R9, skip360
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-skip314:
+skip360:
 	WORD $0xbd000163 // str s3, [x11, #0]
 	CMP $4, R6
-	BEQ lastRow302
+	BEQ lastRow344
 	MOVD 32(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip315
+	CBZ R7, skip361
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-skip315:
-	CBZ R8, skip316
+skip361:
+	CBZ R8, skip362
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-skip316:
-	CBZ R9, skip317
+	MOVWU (block_ceiling+0)(R0), R12
+	CBZ R12, skip363
+	WORD $0x4e040d80 // dup v0.4s, w12
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+skip363:
+skip362:
+	CBZ R9, skip364
 	ADD R10<<2, R9, R12
 	ADD R15, R12, R10
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-skip317:
+skip364:
 	WORD $0xbd000164 // str s4, [x11, #0]
 	CMP $5, R6
-	BEQ lastRow302
+	BEQ lastRow344
 	MOVD 40(R1), R10
 	ADD R10<<2, R16, R11
-	CBZ R7, skip318
+	CBZ R7, skip365
 	WORD $0xbd400160 // ldr s0, [x11, #0]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-skip318:
-	CBZ R8, skip319
+skip365:
+	CBZ R8, skip366
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-skip319:
-	CBZ R9, skip320
+	MOVWU (block_ceiling+0)(R0), R7
+	CBZ R7, skip367
+	WORD $0x4e040ce0 // dup v0.4s, w7
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+skip367:
+skip366:
+	CBZ R9, skip368
 	ADD R10<<2, R9, R7
 	ADD R15, R7, R8
 	WORD $0xbd400100 // ldr s0, [x8, #0]
 	WORD $0x4ea0c800 // fcmgt v0.4s, v0.4s, #0.0
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-skip320:
+skip368:
 	WORD $0xbd000165 // str s5, [x11, #0]
-lastRow302:
-chosen48:
-skip47:
+lastRow344:
+chosen54:
+skip53:
 	ADD R6<<3, R4
 	ADD R6<<3, R1
 	SUBS R6, R5

@@ -7,7 +7,7 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-func TestWinogradOfRandomShapes(t *testing.T) {
+func TestWinogradAcrossChunks(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 1))
 	for checked := 0; checked < 40; {
 		w := prim.Window{Size: []int{3, 3}, Strides: []int{1, 1}, Dilations: []int{1, 1}, Pads: [][2]int{{r.IntN(3), r.IntN(3)}, {r.IntN(3), r.IntN(3)}}}

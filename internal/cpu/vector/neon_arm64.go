@@ -141,3 +141,18 @@ func poolAddNEON(dst, x, y []float32, w *Windows)
 
 //go:noescape
 func prefetchNEON(src []float32)
+
+//go:noescape
+func fromImageNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+
+//go:noescape
+func fromGradientNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+
+//go:noescape
+func fromKernelNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+
+//go:noescape
+func toImageNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+
+//go:noescape
+func toKernelNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)

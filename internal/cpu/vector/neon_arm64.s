@@ -4843,6 +4843,886 @@ end2:
 	ADD $16, R2
 	RET
 
+// func fromImageNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+TEXT ·fromImageNEON(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	WORD $0x3dc0f800 // ldr q0, [x0, #992]
+	WORD $0x3dc0fc01 // ldr q1, [x0, #1008]
+	WORD $0x3dc10002 // ldr q2, [x0, #1024]
+	WORD $0x3dc10403 // ldr q3, [x0, #1040]
+	WORD $0x3dc10804 // ldr q4, [x0, #1056]
+	WORD $0x3dc10c05 // ldr q5, [x0, #1072]
+	WORD $0x3dc11006 // ldr q6, [x0, #1088]
+	WORD $0x3dc11407 // ldr q7, [x0, #1104]
+	MOVD src_base+24(FP), R0
+	MOVD srcStride+96(FP), R1
+	LSL $2, R1, R2
+	MOVD first+120(FP), R1
+	MOVD stop+128(FP), R3
+	MOVD zeros_base+48(FP), R4
+	CMP $0, R1
+	BGT skip1
+	CMP $1, R3
+	BLT skip2
+	MOVD R0, R4
+skip2:
+	ADD R2, R0
+skip1:
+	MOVD zeros_base+48(FP), R5
+	CMP $1, R1
+	BGT skip3
+	CMP $2, R3
+	BLT skip4
+	MOVD R0, R5
+skip4:
+	ADD R2, R0
+skip3:
+	MOVD zeros_base+48(FP), R6
+	CMP $2, R1
+	BGT skip5
+	CMP $3, R3
+	BLT skip6
+	MOVD R0, R6
+skip6:
+	ADD R2, R0
+skip5:
+	MOVD zeros_base+48(FP), R7
+	CMP $3, R1
+	BGT skip7
+	CMP $4, R3
+	BLT skip8
+	MOVD R0, R7
+skip8:
+	ADD R2, R0
+skip7:
+	MOVD zeros_base+48(FP), R8
+	CMP $4, R1
+	BGT skip9
+	CMP $5, R3
+	BLT skip10
+	MOVD R0, R8
+skip10:
+	ADD R2, R0
+skip9:
+	MOVD zeros_base+48(FP), R9
+	CMP $5, R1
+	BGT skip11
+	CMP $6, R3
+	BLT skip12
+	MOVD R0, R9
+skip12:
+	ADD R2, R0
+skip11:
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+88(FP), R1
+	LSL $2, R1, R2
+	MOVD width+72(FP), R1
+	MOVD dstStep+104(FP), R3
+	SUB R1, R3, R10
+	LSL $2, R10, R3
+	MOVD srcStep+112(FP), R10
+	SUB R1, R10, R11
+	LSL $2, R11, R10
+	MOVD count+80(FP), R11
+	CBZ R11, skip13
+loop14:
+	MOVD R1, R12
+	SUBS $4, R12
+	BLT end16
+loop15:
+	MOVD R0, R13
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x3dc000eb // ldr q11, [x7, #0]
+	WORD $0x3dc0010c // ldr q12, [x8, #0]
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4eac1d8e // orr v14.16b, v12.16b, v12.16b
+	WORD $0x4e20cd0e // fmla v14.4s, v8.4s, v0.4s
+	WORD $0x4eae1dc8 // orr v8.16b, v14.16b, v14.16b
+	WORD $0x4e21cd48 // fmla v8.4s, v10.4s, v1.4s
+	WORD $0x3d8001a8 // str q8, [x13, #0]
+	ADD R2, R13
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4e22cd48 // fmla v8.4s, v10.4s, v2.4s
+	WORD $0x4eab1d6e // orr v14.16b, v11.16b, v11.16b
+	WORD $0x4e22cd2e // fmla v14.4s, v9.4s, v2.4s
+	WORD $0x4ea81d0f // orr v15.16b, v8.16b, v8.16b
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea81d10 // orr v16.16b, v8.16b, v8.16b
+	WORD $0x4e24cdd0 // fmla v16.4s, v14.4s, v4.4s
+	WORD $0x3d8001af // str q15, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001b0 // str q16, [x13, #0]
+	ADD R2, R13
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	WORD $0x4eab1d6a // orr v10.16b, v11.16b, v11.16b
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea81d0c // orr v12.16b, v8.16b, v8.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea81d0e // orr v14.16b, v8.16b, v8.16b
+	WORD $0x4e27cd4e // fmla v14.4s, v10.4s, v7.4s
+	WORD $0x3d8001ac // str q12, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001ae // str q14, [x13, #0]
+	ADD R2, R13
+	WORD $0x4ead1da8 // orr v8.16b, v13.16b, v13.16b
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
+	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
+	WORD $0x4e21cd69 // fmla v9.4s, v11.4s, v1.4s
+	WORD $0x3d8001a9 // str q9, [x13, #0]
+	ADD R2, R13
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R0
+	SUBS $4, R12
+	BGE loop15
+end16:
+	ADD $4, R12
+	CBZ R12, skip17
+loop18:
+	MOVD R0, R13
+	WORD $0xbd400088 // ldr s8, [x4, #0]
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0xbd4000ca // ldr s10, [x6, #0]
+	WORD $0xbd4000eb // ldr s11, [x7, #0]
+	WORD $0xbd40010c // ldr s12, [x8, #0]
+	WORD $0xbd40012d // ldr s13, [x9, #0]
+	WORD $0x4eac1d8e // orr v14.16b, v12.16b, v12.16b
+	WORD $0x4e20cd0e // fmla v14.4s, v8.4s, v0.4s
+	WORD $0x4eae1dc8 // orr v8.16b, v14.16b, v14.16b
+	WORD $0x4e21cd48 // fmla v8.4s, v10.4s, v1.4s
+	WORD $0xbd0001a8 // str s8, [x13, #0]
+	ADD R2, R13
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4e22cd48 // fmla v8.4s, v10.4s, v2.4s
+	WORD $0x4eab1d6e // orr v14.16b, v11.16b, v11.16b
+	WORD $0x4e22cd2e // fmla v14.4s, v9.4s, v2.4s
+	WORD $0x4ea81d0f // orr v15.16b, v8.16b, v8.16b
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea81d10 // orr v16.16b, v8.16b, v8.16b
+	WORD $0x4e24cdd0 // fmla v16.4s, v14.4s, v4.4s
+	WORD $0xbd0001af // str s15, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001b0 // str s16, [x13, #0]
+	ADD R2, R13
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	WORD $0x4eab1d6a // orr v10.16b, v11.16b, v11.16b
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea81d0c // orr v12.16b, v8.16b, v8.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea81d0e // orr v14.16b, v8.16b, v8.16b
+	WORD $0x4e27cd4e // fmla v14.4s, v10.4s, v7.4s
+	WORD $0xbd0001ac // str s12, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001ae // str s14, [x13, #0]
+	ADD R2, R13
+	WORD $0x4ead1da8 // orr v8.16b, v13.16b, v13.16b
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
+	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
+	WORD $0x4e21cd69 // fmla v9.4s, v11.4s, v1.4s
+	WORD $0xbd0001a9 // str s9, [x13, #0]
+	ADD R2, R13
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R0
+	SUBS $1, R12
+	BNE loop18
+skip17:
+	ADD R3, R0
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	ADD R10, R9
+	SUBS $1, R11
+	BNE loop14
+skip13:
+	RET
+
+// func fromGradientNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+TEXT ·fromGradientNEON(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	WORD $0x3dc11800 // ldr q0, [x0, #1120]
+	WORD $0x3dc10401 // ldr q1, [x0, #1040]
+	WORD $0x3dc10802 // ldr q2, [x0, #1056]
+	WORD $0x3dc11c03 // ldr q3, [x0, #1136]
+	WORD $0x3dc11004 // ldr q4, [x0, #1088]
+	WORD $0x3dc11405 // ldr q5, [x0, #1104]
+	MOVD src_base+24(FP), R0
+	MOVD srcStride+96(FP), R1
+	LSL $2, R1, R2
+	MOVD first+120(FP), R1
+	MOVD stop+128(FP), R3
+	MOVD zeros_base+48(FP), R4
+	CMP $0, R1
+	BGT skip1
+	CMP $1, R3
+	BLT skip2
+	MOVD R0, R4
+skip2:
+	ADD R2, R0
+skip1:
+	MOVD zeros_base+48(FP), R5
+	CMP $1, R1
+	BGT skip3
+	CMP $2, R3
+	BLT skip4
+	MOVD R0, R5
+skip4:
+	ADD R2, R0
+skip3:
+	MOVD zeros_base+48(FP), R6
+	CMP $2, R1
+	BGT skip5
+	CMP $3, R3
+	BLT skip6
+	MOVD R0, R6
+skip6:
+	ADD R2, R0
+skip5:
+	MOVD zeros_base+48(FP), R7
+	CMP $3, R1
+	BGT skip7
+	CMP $4, R3
+	BLT skip8
+	MOVD R0, R7
+skip8:
+	ADD R2, R0
+skip7:
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+88(FP), R1
+	LSL $2, R1, R2
+	MOVD width+72(FP), R1
+	MOVD dstStep+104(FP), R3
+	SUB R1, R3, R8
+	LSL $2, R8, R3
+	MOVD srcStep+112(FP), R8
+	SUB R1, R8, R9
+	LSL $2, R9, R8
+	MOVD count+80(FP), R9
+	CBZ R9, skip9
+loop10:
+	MOVD R1, R10
+	SUBS $4, R10
+	BLT end12
+loop11:
+	MOVD R0, R11
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	WORD $0x3d800166 // str q6, [x11, #0]
+	ADD R2, R11
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4e20cd0a // fmla v10.4s, v8.4s, v0.4s
+	WORD $0x4ea71ceb // orr v11.16b, v7.16b, v7.16b
+	WORD $0x4e20cd2b // fmla v11.4s, v9.4s, v0.4s
+	WORD $0x4eaa1d4c // orr v12.16b, v10.16b, v10.16b
+	WORD $0x4e21cd6c // fmla v12.4s, v11.4s, v1.4s
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e22cd6d // fmla v13.4s, v11.4s, v2.4s
+	WORD $0x3d80016c // str q12, [x11, #0]
+	ADD R2, R11
+	WORD $0x3d80016d // str q13, [x11, #0]
+	ADD R2, R11
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4e23cd0a // fmla v10.4s, v8.4s, v3.4s
+	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
+	WORD $0x4e23cd26 // fmla v6.4s, v9.4s, v3.4s
+	WORD $0x4eaa1d47 // orr v7.16b, v10.16b, v10.16b
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4eaa1d48 // orr v8.16b, v10.16b, v10.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x3d800167 // str q7, [x11, #0]
+	ADD R2, R11
+	WORD $0x3d800168 // str q8, [x11, #0]
+	ADD R2, R11
+	WORD $0x3d800169 // str q9, [x11, #0]
+	ADD R2, R11
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R0
+	SUBS $4, R10
+	BGE loop11
+end12:
+	ADD $4, R10
+	CBZ R10, skip13
+loop14:
+	MOVD R0, R11
+	WORD $0xbd400086 // ldr s6, [x4, #0]
+	WORD $0xbd4000a7 // ldr s7, [x5, #0]
+	WORD $0xbd4000c8 // ldr s8, [x6, #0]
+	WORD $0xbd4000e9 // ldr s9, [x7, #0]
+	WORD $0xbd000166 // str s6, [x11, #0]
+	ADD R2, R11
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4e20cd0a // fmla v10.4s, v8.4s, v0.4s
+	WORD $0x4ea71ceb // orr v11.16b, v7.16b, v7.16b
+	WORD $0x4e20cd2b // fmla v11.4s, v9.4s, v0.4s
+	WORD $0x4eaa1d4c // orr v12.16b, v10.16b, v10.16b
+	WORD $0x4e21cd6c // fmla v12.4s, v11.4s, v1.4s
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e22cd6d // fmla v13.4s, v11.4s, v2.4s
+	WORD $0xbd00016c // str s12, [x11, #0]
+	ADD R2, R11
+	WORD $0xbd00016d // str s13, [x11, #0]
+	ADD R2, R11
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4e23cd0a // fmla v10.4s, v8.4s, v3.4s
+	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
+	WORD $0x4e23cd26 // fmla v6.4s, v9.4s, v3.4s
+	WORD $0x4eaa1d47 // orr v7.16b, v10.16b, v10.16b
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4eaa1d48 // orr v8.16b, v10.16b, v10.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0xbd000167 // str s7, [x11, #0]
+	ADD R2, R11
+	WORD $0xbd000168 // str s8, [x11, #0]
+	ADD R2, R11
+	WORD $0xbd000169 // str s9, [x11, #0]
+	ADD R2, R11
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R0
+	SUBS $1, R10
+	BNE loop14
+skip13:
+	ADD R3, R0
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	ADD R8, R7
+	SUBS $1, R9
+	BNE loop10
+skip9:
+	RET
+
+// func fromKernelNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+TEXT ·fromKernelNEON(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	WORD $0x3dc12000 // ldr q0, [x0, #1152]
+	WORD $0x3dc11801 // ldr q1, [x0, #1120]
+	WORD $0x3dc12402 // ldr q2, [x0, #1168]
+	WORD $0x3dc12803 // ldr q3, [x0, #1184]
+	WORD $0x3dc12c04 // ldr q4, [x0, #1200]
+	WORD $0x3dc11c05 // ldr q5, [x0, #1136]
+	WORD $0x3dc13006 // ldr q6, [x0, #1216]
+	WORD $0x3dc13407 // ldr q7, [x0, #1232]
+	WORD $0x3dc13808 // ldr q8, [x0, #1248]
+	MOVD src_base+24(FP), R0
+	MOVD srcStride+96(FP), R1
+	LSL $2, R1, R2
+	MOVD first+120(FP), R1
+	MOVD stop+128(FP), R3
+	MOVD zeros_base+48(FP), R4
+	CMP $0, R1
+	BGT skip1
+	CMP $1, R3
+	BLT skip2
+	MOVD R0, R4
+skip2:
+	ADD R2, R0
+skip1:
+	MOVD zeros_base+48(FP), R5
+	CMP $1, R1
+	BGT skip3
+	CMP $2, R3
+	BLT skip4
+	MOVD R0, R5
+skip4:
+	ADD R2, R0
+skip3:
+	MOVD zeros_base+48(FP), R6
+	CMP $2, R1
+	BGT skip5
+	CMP $3, R3
+	BLT skip6
+	MOVD R0, R6
+skip6:
+	ADD R2, R0
+skip5:
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+88(FP), R1
+	LSL $2, R1, R2
+	MOVD width+72(FP), R1
+	MOVD dstStep+104(FP), R3
+	SUB R1, R3, R7
+	LSL $2, R7, R3
+	MOVD srcStep+112(FP), R7
+	SUB R1, R7, R8
+	LSL $2, R8, R7
+	MOVD count+80(FP), R8
+	CBZ R8, skip7
+loop8:
+	MOVD R1, R9
+	SUBS $4, R9
+	BLT end10
+loop9:
+	MOVD R0, R10
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x6e20dd2c // fmul v12.4s, v9.4s, v0.4s
+	WORD $0x3d80014c // str q12, [x10, #0]
+	ADD R2, R10
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e21cd6c // fmla v12.4s, v11.4s, v1.4s
+	WORD $0x6e22dd8d // fmul v13.4s, v12.4s, v2.4s
+	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
+	WORD $0x4e23cd4c // fmla v12.4s, v10.4s, v3.4s
+	WORD $0x4ead1dae // orr v14.16b, v13.16b, v13.16b
+	WORD $0x4e24cd4e // fmla v14.4s, v10.4s, v4.4s
+	WORD $0x3d80014c // str q12, [x10, #0]
+	ADD R2, R10
+	WORD $0x3d80014e // str q14, [x10, #0]
+	ADD R2, R10
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
+	WORD $0x6e26dd89 // fmul v9.4s, v12.4s, v6.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
+	WORD $0x4ea91d2d // orr v13.16b, v9.16b, v9.16b
+	WORD $0x4e28cd4d // fmla v13.4s, v10.4s, v8.4s
+	WORD $0x3d80014c // str q12, [x10, #0]
+	ADD R2, R10
+	WORD $0x3d80014d // str q13, [x10, #0]
+	ADD R2, R10
+	WORD $0x3d80014b // str q11, [x10, #0]
+	ADD R2, R10
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R0
+	SUBS $4, R9
+	BGE loop9
+end10:
+	ADD $4, R9
+	CBZ R9, skip11
+loop12:
+	MOVD R0, R10
+	WORD $0xbd400089 // ldr s9, [x4, #0]
+	WORD $0xbd4000aa // ldr s10, [x5, #0]
+	WORD $0xbd4000cb // ldr s11, [x6, #0]
+	WORD $0x6e20dd2c // fmul v12.4s, v9.4s, v0.4s
+	WORD $0xbd00014c // str s12, [x10, #0]
+	ADD R2, R10
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e21cd6c // fmla v12.4s, v11.4s, v1.4s
+	WORD $0x6e22dd8d // fmul v13.4s, v12.4s, v2.4s
+	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
+	WORD $0x4e23cd4c // fmla v12.4s, v10.4s, v3.4s
+	WORD $0x4ead1dae // orr v14.16b, v13.16b, v13.16b
+	WORD $0x4e24cd4e // fmla v14.4s, v10.4s, v4.4s
+	WORD $0xbd00014c // str s12, [x10, #0]
+	ADD R2, R10
+	WORD $0xbd00014e // str s14, [x10, #0]
+	ADD R2, R10
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
+	WORD $0x6e26dd89 // fmul v9.4s, v12.4s, v6.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
+	WORD $0x4ea91d2d // orr v13.16b, v9.16b, v9.16b
+	WORD $0x4e28cd4d // fmla v13.4s, v10.4s, v8.4s
+	WORD $0xbd00014c // str s12, [x10, #0]
+	ADD R2, R10
+	WORD $0xbd00014d // str s13, [x10, #0]
+	ADD R2, R10
+	WORD $0xbd00014b // str s11, [x10, #0]
+	ADD R2, R10
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R0
+	SUBS $1, R9
+	BNE loop12
+skip11:
+	ADD R3, R0
+	ADD R7, R4
+	ADD R7, R5
+	ADD R7, R6
+	SUBS $1, R8
+	BNE loop8
+skip7:
+	RET
+
+// func toImageNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+TEXT ·toImageNEON(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	WORD $0x3dc10400 // ldr q0, [x0, #1040]
+	WORD $0x3dc11001 // ldr q1, [x0, #1088]
+	WORD $0x3dc11802 // ldr q2, [x0, #1120]
+	WORD $0x3dc11c03 // ldr q3, [x0, #1136]
+	WORD $0x3dc13c04 // ldr q4, [x0, #1264]
+	WORD $0x3dc14005 // ldr q5, [x0, #1280]
+	MOVD src_base+24(FP), R0
+	MOVD srcStride+96(FP), R1
+	LSL $2, R1, R2
+	MOVD first+120(FP), R1
+	MOVD stop+128(FP), R3
+	MOVD zeros_base+48(FP), R4
+	CMP $0, R1
+	BGT skip1
+	CMP $1, R3
+	BLT skip2
+	MOVD R0, R4
+skip2:
+	ADD R2, R0
+skip1:
+	MOVD zeros_base+48(FP), R5
+	CMP $1, R1
+	BGT skip3
+	CMP $2, R3
+	BLT skip4
+	MOVD R0, R5
+skip4:
+	ADD R2, R0
+skip3:
+	MOVD zeros_base+48(FP), R6
+	CMP $2, R1
+	BGT skip5
+	CMP $3, R3
+	BLT skip6
+	MOVD R0, R6
+skip6:
+	ADD R2, R0
+skip5:
+	MOVD zeros_base+48(FP), R7
+	CMP $3, R1
+	BGT skip7
+	CMP $4, R3
+	BLT skip8
+	MOVD R0, R7
+skip8:
+	ADD R2, R0
+skip7:
+	MOVD zeros_base+48(FP), R8
+	CMP $4, R1
+	BGT skip9
+	CMP $5, R3
+	BLT skip10
+	MOVD R0, R8
+skip10:
+	ADD R2, R0
+skip9:
+	MOVD zeros_base+48(FP), R9
+	CMP $5, R1
+	BGT skip11
+	CMP $6, R3
+	BLT skip12
+	MOVD R0, R9
+skip12:
+	ADD R2, R0
+skip11:
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+88(FP), R1
+	LSL $2, R1, R2
+	MOVD width+72(FP), R1
+	MOVD dstStep+104(FP), R3
+	SUB R1, R3, R10
+	LSL $2, R10, R3
+	MOVD srcStep+112(FP), R10
+	SUB R1, R10, R11
+	LSL $2, R11, R10
+	MOVD count+80(FP), R11
+	CBZ R11, skip13
+loop14:
+	MOVD R1, R12
+	SUBS $4, R12
+	BLT end16
+loop15:
+	MOVD R0, R13
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4ed // fsub v13.4s, v7.4s, v8.4s
+	WORD $0x4e2ad527 // fadd v7.4s, v9.4s, v10.4s
+	WORD $0x4eaad528 // fsub v8.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c9 // fadd v9.4s, v6.4s, v12.4s
+	WORD $0x4e27d526 // fadd v6.4s, v9.4s, v7.4s
+	WORD $0x6e20dda9 // fmul v9.4s, v13.4s, v0.4s
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e21cd0a // fmla v10.4s, v8.4s, v1.4s
+	WORD $0x6e22dd89 // fmul v9.4s, v12.4s, v2.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e23ccec // fmla v12.4s, v7.4s, v3.4s
+	WORD $0x4eab1d67 // orr v7.16b, v11.16b, v11.16b
+	WORD $0x4e24cda7 // fmla v7.4s, v13.4s, v4.4s
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0x3d8001a6 // str q6, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001aa // str q10, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001ac // str q12, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001a9 // str q9, [x13, #0]
+	ADD R2, R13
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R0
+	SUBS $4, R12
+	BGE loop15
+end16:
+	ADD $4, R12
+	CBZ R12, skip17
+loop18:
+	MOVD R0, R13
+	WORD $0xbd400086 // ldr s6, [x4, #0]
+	WORD $0xbd4000a7 // ldr s7, [x5, #0]
+	WORD $0xbd4000c8 // ldr s8, [x6, #0]
+	WORD $0xbd4000e9 // ldr s9, [x7, #0]
+	WORD $0xbd40010a // ldr s10, [x8, #0]
+	WORD $0xbd40012b // ldr s11, [x9, #0]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4ed // fsub v13.4s, v7.4s, v8.4s
+	WORD $0x4e2ad527 // fadd v7.4s, v9.4s, v10.4s
+	WORD $0x4eaad528 // fsub v8.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c9 // fadd v9.4s, v6.4s, v12.4s
+	WORD $0x4e27d526 // fadd v6.4s, v9.4s, v7.4s
+	WORD $0x6e20dda9 // fmul v9.4s, v13.4s, v0.4s
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e21cd0a // fmla v10.4s, v8.4s, v1.4s
+	WORD $0x6e22dd89 // fmul v9.4s, v12.4s, v2.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e23ccec // fmla v12.4s, v7.4s, v3.4s
+	WORD $0x4eab1d67 // orr v7.16b, v11.16b, v11.16b
+	WORD $0x4e24cda7 // fmla v7.4s, v13.4s, v4.4s
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0xbd0001a6 // str s6, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001aa // str s10, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001ac // str s12, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001a9 // str s9, [x13, #0]
+	ADD R2, R13
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R0
+	SUBS $1, R12
+	BNE loop18
+skip17:
+	ADD R3, R0
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	ADD R10, R9
+	SUBS $1, R11
+	BNE loop14
+skip13:
+	RET
+
+// func toKernelNEON(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int)
+TEXT ·toKernelNEON(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	WORD $0x3dc12400 // ldr q0, [x0, #1168]
+	WORD $0x3dc13001 // ldr q1, [x0, #1216]
+	WORD $0x3dc12002 // ldr q2, [x0, #1152]
+	WORD $0x3dc12803 // ldr q3, [x0, #1184]
+	WORD $0x3dc13404 // ldr q4, [x0, #1232]
+	WORD $0x3dc11805 // ldr q5, [x0, #1120]
+	WORD $0x3dc11c06 // ldr q6, [x0, #1136]
+	MOVD src_base+24(FP), R0
+	MOVD srcStride+96(FP), R1
+	LSL $2, R1, R2
+	MOVD first+120(FP), R1
+	MOVD stop+128(FP), R3
+	MOVD zeros_base+48(FP), R4
+	CMP $0, R1
+	BGT skip1
+	CMP $1, R3
+	BLT skip2
+	MOVD R0, R4
+skip2:
+	ADD R2, R0
+skip1:
+	MOVD zeros_base+48(FP), R5
+	CMP $1, R1
+	BGT skip3
+	CMP $2, R3
+	BLT skip4
+	MOVD R0, R5
+skip4:
+	ADD R2, R0
+skip3:
+	MOVD zeros_base+48(FP), R6
+	CMP $2, R1
+	BGT skip5
+	CMP $3, R3
+	BLT skip6
+	MOVD R0, R6
+skip6:
+	ADD R2, R0
+skip5:
+	MOVD zeros_base+48(FP), R7
+	CMP $3, R1
+	BGT skip7
+	CMP $4, R3
+	BLT skip8
+	MOVD R0, R7
+skip8:
+	ADD R2, R0
+skip7:
+	MOVD zeros_base+48(FP), R8
+	CMP $4, R1
+	BGT skip9
+	CMP $5, R3
+	BLT skip10
+	MOVD R0, R8
+skip10:
+	ADD R2, R0
+skip9:
+	MOVD zeros_base+48(FP), R9
+	CMP $5, R1
+	BGT skip11
+	CMP $6, R3
+	BLT skip12
+	MOVD R0, R9
+skip12:
+	ADD R2, R0
+skip11:
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+88(FP), R1
+	LSL $2, R1, R2
+	MOVD width+72(FP), R1
+	MOVD dstStep+104(FP), R3
+	SUB R1, R3, R10
+	LSL $2, R10, R3
+	MOVD srcStep+112(FP), R10
+	SUB R1, R10, R11
+	LSL $2, R11, R10
+	MOVD count+80(FP), R11
+	CBZ R11, skip13
+loop14:
+	MOVD R1, R12
+	SUBS $4, R12
+	BLT end16
+loop15:
+	MOVD R0, R13
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3dc000ea // ldr q10, [x7, #0]
+	WORD $0x3dc0010b // ldr q11, [x8, #0]
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x6e20ddae // fmul v14.4s, v13.4s, v0.4s
+	WORD $0x4e2bd54d // fadd v13.4s, v10.4s, v11.4s
+	WORD $0x6e21ddaf // fmul v15.4s, v13.4s, v1.4s
+	WORD $0x4e2fd5cd // fadd v13.4s, v14.4s, v15.4s
+	WORD $0x4ead1db0 // orr v16.16b, v13.16b, v13.16b
+	WORD $0x4e22ccf0 // fmla v16.4s, v7.4s, v2.4s
+	WORD $0x4eabd547 // fsub v7.4s, v10.4s, v11.4s
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x6e23dd48 // fmul v8.4s, v10.4s, v3.4s
+	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
+	WORD $0x4e24cce9 // fmla v9.4s, v7.4s, v4.4s
+	WORD $0x4eac1d87 // orr v7.16b, v12.16b, v12.16b
+	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e26cde8 // fmla v8.4s, v15.4s, v6.4s
+	WORD $0x3d8001b0 // str q16, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001a9 // str q9, [x13, #0]
+	ADD R2, R13
+	WORD $0x3d8001a8 // str q8, [x13, #0]
+	ADD R2, R13
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R0
+	SUBS $4, R12
+	BGE loop15
+end16:
+	ADD $4, R12
+	CBZ R12, skip17
+loop18:
+	MOVD R0, R13
+	WORD $0xbd400087 // ldr s7, [x4, #0]
+	WORD $0xbd4000a8 // ldr s8, [x5, #0]
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
+	WORD $0xbd4000ea // ldr s10, [x7, #0]
+	WORD $0xbd40010b // ldr s11, [x8, #0]
+	WORD $0xbd40012c // ldr s12, [x9, #0]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x6e20ddae // fmul v14.4s, v13.4s, v0.4s
+	WORD $0x4e2bd54d // fadd v13.4s, v10.4s, v11.4s
+	WORD $0x6e21ddaf // fmul v15.4s, v13.4s, v1.4s
+	WORD $0x4e2fd5cd // fadd v13.4s, v14.4s, v15.4s
+	WORD $0x4ead1db0 // orr v16.16b, v13.16b, v13.16b
+	WORD $0x4e22ccf0 // fmla v16.4s, v7.4s, v2.4s
+	WORD $0x4eabd547 // fsub v7.4s, v10.4s, v11.4s
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x6e23dd48 // fmul v8.4s, v10.4s, v3.4s
+	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
+	WORD $0x4e24cce9 // fmla v9.4s, v7.4s, v4.4s
+	WORD $0x4eac1d87 // orr v7.16b, v12.16b, v12.16b
+	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e26cde8 // fmla v8.4s, v15.4s, v6.4s
+	WORD $0xbd0001b0 // str s16, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001a9 // str s9, [x13, #0]
+	ADD R2, R13
+	WORD $0xbd0001a8 // str s8, [x13, #0]
+	ADD R2, R13
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R0
+	SUBS $1, R12
+	BNE loop18
+skip17:
+	ADD R3, R0
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	ADD R10, R9
+	SUBS $1, R11
+	BNE loop14
+skip13:
+	RET
+
 DATA constants<>+0(SB)/8, $0x0000000000000000
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x3f8000003f800000
@@ -4967,4 +5847,42 @@ DATA constants<>+960(SB)/8, $0x0000000400000004
 DATA constants<>+968(SB)/8, $0x0000000400000004
 DATA constants<>+976(SB)/8, $0x0000000100000001
 DATA constants<>+984(SB)/8, $0x0000000100000001
-GLOBL constants<>(SB), RODATA|NOPTR, $992
+DATA constants<>+992(SB)/8, $0x3f6100003f610000
+DATA constants<>+1000(SB)/8, $0x3f6100003f610000
+DATA constants<>+1008(SB)/8, $0xc0290000c0290000
+DATA constants<>+1016(SB)/8, $0xc0290000c0290000
+DATA constants<>+1024(SB)/8, $0xc0100000c0100000
+DATA constants<>+1032(SB)/8, $0xc0100000c0100000
+DATA constants<>+1040(SB)/8, $0x3f2000003f200000
+DATA constants<>+1048(SB)/8, $0x3f2000003f200000
+DATA constants<>+1056(SB)/8, $0xbf200000bf200000
+DATA constants<>+1064(SB)/8, $0xbf200000bf200000
+DATA constants<>+1072(SB)/8, $0xbec80000bec80000
+DATA constants<>+1080(SB)/8, $0xbec80000bec80000
+DATA constants<>+1088(SB)/8, $0x3fc000003fc00000
+DATA constants<>+1096(SB)/8, $0x3fc000003fc00000
+DATA constants<>+1104(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+1112(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+1120(SB)/8, $0x3ec800003ec80000
+DATA constants<>+1128(SB)/8, $0x3ec800003ec80000
+DATA constants<>+1136(SB)/8, $0x4010000040100000
+DATA constants<>+1144(SB)/8, $0x4010000040100000
+DATA constants<>+1152(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+1160(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+1168(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+1176(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+1184(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+1192(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+1200(SB)/8, $0x3edc4a013edc4a01
+DATA constants<>+1208(SB)/8, $0x3edc4a013edc4a01
+DATA constants<>+1216(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+1224(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+1232(SB)/8, $0x3e3793013e379301
+DATA constants<>+1240(SB)/8, $0x3e3793013e379301
+DATA constants<>+1248(SB)/8, $0xbe379301be379301
+DATA constants<>+1256(SB)/8, $0xbe379301be379301
+DATA constants<>+1264(SB)/8, $0x3e7a00003e7a0000
+DATA constants<>+1272(SB)/8, $0x3e7a00003e7a0000
+DATA constants<>+1280(SB)/8, $0x4058000040580000
+DATA constants<>+1288(SB)/8, $0x4058000040580000
+GLOBL constants<>(SB), RODATA|NOPTR, $1296

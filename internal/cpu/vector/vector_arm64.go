@@ -26,6 +26,13 @@ func accelerate(r routines) routines {
 	r.fromBytes, r.fromInt32s, r.toBools = fromBytesNEON, fromInt32sNEON, toBoolsNEON
 	r.spread, r.transpose, r.uniform = spreadNEON, transposeBands, uniformNEON
 	r.poolMax, r.poolSet, r.poolAdd = poolMaxNEON, poolSetNEON, poolAddNEON
+	for t, routine := range [...]func(dst, src, zeros []float32, width, count, dstStride, srcStride, dstStep, srcStep, first, stop int){
+		FromImage: fromImageNEON, ToImage: toImageNEON, FromGradient: fromGradientNEON, FromKernel: fromKernelNEON, ToKernel: toKernelNEON,
+	} {
+		r.winograd[t] = func(dst, src, zeros []float32, l Lines, first, stop int) {
+			routine(dst, src, zeros, l.Width, l.Count, l.DstStride, l.SrcStride, l.DstStep, l.SrcStep, first, stop)
+		}
+	}
 	return r
 }
 

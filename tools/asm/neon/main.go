@@ -15,7 +15,7 @@ import (
 
 var routines = map[string][]func(){
 	"product": {multiply, packRows, addDots},
-	"vector":  {maps, transcendentals, folds, conversions, spread, transpose, uniform, pooling, prefetch},
+	"vector":  {maps, transcendentals, folds, conversions, spread, transpose, uniform, pooling, prefetch, winograd},
 }
 
 func main() {

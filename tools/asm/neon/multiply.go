@@ -214,7 +214,15 @@ func (k *kernel) store(t tile, sums []value, c a64.General) {
 		a64.If(accumulate, "!=", 0, func() {
 			eachPanel(place, func(p int, old value) { t.part(row, p).update(a64.FADD, old) })
 		})
-		a64.If(relu, "!=", 0, func() { row.update(a64.FMAX, zeros(1)) })
+		a64.If(relu, "!=", 0, func() {
+			row.update(a64.FMAX, zeros(1))
+			ceiling := a64.Result("MOVWU", k.field("ceiling"))
+			a64.If(ceiling, "!=", 0, func() {
+				limit := registers(1)
+				a64.DUP(limit[0], ceiling)
+				row.update(a64.FMIN, limit)
+			})
+		})
 		a64.If(gate, "!=", 0, func() {
 			eachPanel(a64.Result("ADD", k.column, element(gate, offset)), func(p int, loaded value) {
 				t.part(row, p).update(a64.AND, loaded.update(a64.FCMGTZero))

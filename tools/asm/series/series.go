@@ -1,5 +1,5 @@
 // Package series holds the numbers from which every instruction set computes the transcendental
-// functions. The polynomials start with their constant term. They are minimax fits whose error is
+// functions and Winograd's transforms. The polynomials start with their constant term. They are minimax fits whose error is
 // under a quarter of an ulp of the result.
 package series
 
