@@ -26,12 +26,19 @@ type Pool struct {
 	helpers []helper
 	busy    sync.Mutex
 	task    Task
-	// shares holds each worker's tasks. unclaimed counts those that nobody has taken, and unfinished
-	// those that have not ended.
-	shares                []share
-	unclaimed, unfinished atomic.Int64
-	failure               atomic.Pointer[string]
+	shares  []share
+	failure atomic.Pointer[string]
+
+	// Helpers watch job and the caller watches unfinished, so each has a cache line to itself.
+	_          [CacheLine]byte
+	job        atomic.Uint64
+	_          [CacheLine]byte
+	unfinished atomic.Int64
+	_          [CacheLine]byte
 }
+
+// A job's word has its number in the high half, and in the low one how many workers it wants.
+func workersOf(job uint64) int { return int(uint32(job)) }
 
 // share is a range of tasks, with its start in the low half of the word and its end in the high.
 // Its worker takes them from the front, so that from step to step it meets the same data in its cache.
@@ -100,11 +107,11 @@ func (p *Pool) Run(count int, task Task) {
 		edge := func(i int) uint64 { return uint64(count) * uint64(i) / uint64(workers) }
 		p.shares[i].tasks.Store(edge(i+1)<<32 | edge(i))
 	}
-	p.unclaimed.Add(int64(count))
+	p.job.Store((p.job.Load()>>32+1)<<32 | uint64(workers))
 	for i := range workers - 1 {
 		p.rouse(i)
 	}
-	p.work(0)
+	p.work(0, workers)
 	for spins := 1; p.unfinished.Load() > 0; spins++ {
 		if spins%4096 == 0 {
 			runtime.Gosched()
@@ -131,16 +138,19 @@ func (p *Pool) rouse(i int) {
 }
 
 // work takes tasks until none is left.
-func (p *Pool) work(worker int) {
-	for i := range p.shares {
-		for from := &p.shares[(worker+i)%len(p.shares)]; ; {
+func (p *Pool) work(worker, workers int) {
+	var done int64
+	for i := range workers {
+		for from := &p.shares[(worker+i)%workers]; ; done++ {
 			task, ok := from.take(i == 0)
 			if !ok {
 				break
 			}
-			p.unclaimed.Add(-1)
 			p.do(worker, task)
 		}
+	}
+	if done > 0 {
+		p.unfinished.Add(-done)
 	}
 }
 
@@ -150,23 +160,29 @@ func (p *Pool) do(worker, task int) {
 		if r := recover(); r != nil {
 			p.failure.Store(new(fmt.Sprint(r)))
 		}
-		p.unfinished.Add(-1)
 	}()
 	p.task(worker, task)
 }
 
-// help is a helper's life.
+// help is a helper's life. Jobs with too few tasks for it do not keep it awake.
 func (p *Pool) help(i int) {
 	h := &p.helpers[i]
 	idle := time.NewTimer(retireAfter)
 	defer idle.Stop()
+	var last uint64
+	wanted := func() bool {
+		job := p.job.Load()
+		return job != last && workersOf(job) > i+1
+	}
 	for {
-		for p.awaitJob() {
-			p.work(i + 1)
+		for spinUntil(wanted) {
+			if last = p.job.Load(); workersOf(last) > i+1 {
+				p.work(i+1, workersOf(last))
+			}
 		}
 		h.state.Store(asleep)
 		// A job that started just now took this helper for awake, and will not wake it.
-		if p.unclaimed.Load() > 0 && h.state.CompareAndSwap(asleep, awake) {
+		if wanted() && h.state.CompareAndSwap(asleep, awake) {
 			continue
 		}
 		idle.Reset(retireAfter)
@@ -181,10 +197,11 @@ func (p *Pool) help(i int) {
 	}
 }
 
-func (p *Pool) awaitJob() bool {
+// spinUntil reports whether the condition comes true within spinFor.
+func spinUntil(condition func() bool) bool {
 	for start := time.Now(); time.Since(start) < spinFor; {
 		for range 256 {
-			if p.unclaimed.Load() > 0 {
+			if condition() {
 				return true
 			}
 		}

@@ -105,6 +105,15 @@ func TestHelpersSleepRetireAndReturn(t *testing.T) {
 	meet(t, p)
 }
 
+func TestSmallJobsLetTheOtherHelpersRest(t *testing.T) {
+	p := NewPool(4)
+	meet(t, p)
+	await(t, "the helpers to rest", func() bool {
+		runCounted(t, p, 2)
+		return p.helpers[1].state.Load() != awake && p.helpers[2].state.Load() != awake
+	})
+}
+
 func TestPanicReachesTheCaller(t *testing.T) {
 	for _, threads := range []int{1, 3} {
 		p := NewPool(threads)
