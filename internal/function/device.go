@@ -40,9 +40,17 @@ func (CPU) Fuses(prim.Fused) bool { return true }
 
 // Compile plans g for the processor's threads.
 func (c CPU) Compile(g *graph.Graph, states []plan.State) (Program, error) {
+	return c.CompileTimed(g, states, nil)
+}
+
+// CompileTimed is Compile for a program that reports its kernels' times, unless stopwatchFor is nil.
+func (c CPU) CompileTimed(g *graph.Graph, states []plan.State, stopwatchFor func(plan.Kernel) plan.Stopwatch) (Program, error) {
 	p, err := plan.Compile(g, states, c.pool)
 	if err != nil {
 		return nil, err
+	}
+	if stopwatchFor != nil {
+		p.Time(stopwatchFor)
 	}
 	return p, nil
 }
