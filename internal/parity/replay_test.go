@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"flag"
 	"io"
 	"io/fs"
 	"maps"
@@ -33,6 +34,8 @@ const (
 	weightTolerance  = 2e-3 // of the distance that training moved a weight
 )
 
+var device = flag.String("device", "cpu:0", "where the cases run")
+
 type numbers map[string][]float64
 
 func TestRecordedCases(t *testing.T) {
@@ -55,13 +58,13 @@ func replay(t *testing.T, in func(string) string) {
 	kit.Check(t, json.Unmarshal(kit.Must(os.ReadFile(in("expected.json"))), &expected))
 	model, rows := in("model.keras"), in("data.npz")
 
-	argali(t, "predict", model, rows, "--batch-size", "8", "--out", in("ours.npz"))
+	argali(t, "predict", model, rows, "--batch-size", "8", "--device", *device, "--out", in("ours.npz"))
 	compare(t, arrays(t, in("ours.npz")), arrays(t, in("predictions.npz")), outputTolerance)
-	compare(t, logs(t, argali(t, "evaluate", model, rows, "--batch-size", "8", "--json")), logs(t, expected.Evaluate), outputTolerance)
+	compare(t, logs(t, argali(t, "evaluate", model, rows, "--batch-size", "8", "--device", *device, "--json")), logs(t, expected.Evaluate), outputTolerance)
 	if expected.Fit == nil {
 		return
 	}
-	run := `{"model": {"from": "model.keras"}, "data": {"train": {"npz": "data.npz"}}, "fit": ` + string(expected.Fit) + "}"
+	run := `{"model": {"from": "model.keras"}, "data": {"train": {"npz": "data.npz"}}, "distribute": {"devices": ["` + *device + `"]}, "fit": ` + string(expected.Fit) + "}"
 	kit.Check(t, os.WriteFile(in("run.yaml"), []byte(run), 0o600))
 	argali(t, "train", in("run.yaml"), "--set", "output="+in("run"))
 	compare(t, logs(t, kit.Must(os.ReadFile(in("run/history.json")))), logs(t, expected.History), historyTolerance)
