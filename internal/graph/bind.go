@@ -17,7 +17,15 @@ func (t *Trace) Bind(inputs []*Node, shapes []prim.Shape, outputs []*Node) (*Gra
 }
 
 // BindFused is Bind with those fused primitives that fuses accepts in place of their plain ones.
-func (t *Trace) BindFused(inputs []*Node, shapes []prim.Shape, outputs []*Node, fuses func(prim.Fused) bool) (g *Graph, err error) {
+func (t *Trace) BindFused(inputs []*Node, shapes []prim.Shape, outputs []*Node, fuses func(prim.Fused) bool) (*Graph, error) {
+	g, err := t.bind(inputs, shapes, outputs, fuses)
+	if errors.Is(err, errNeedsPlain) {
+		return t.bind(inputs, shapes, outputs, nil)
+	}
+	return g, err
+}
+
+func (t *Trace) bind(inputs []*Node, shapes []prim.Shape, outputs []*Node, fuses func(prim.Fused) bool) (g *Graph, err error) {
 	defer catch(&err)
 	b := &binder{fuses: fuses, origins: t.origins, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
 	for i, in := range inputs {
@@ -32,7 +40,7 @@ type binder struct {
 	graph   *Graph
 	fuses   func(prim.Fused) bool // nil for none
 	symbols map[int]int
-	bound   map[*Node]G.Nodes // one node, or all results of a derivative
+	bound   map[*Node]G.Nodes // one node, or all results of a derivative or a fusion
 	outer   *binder           // for a loop's body
 }
 
@@ -92,11 +100,15 @@ func (b *binder) node(n *Node) G.Nodes {
 	if part, ok := n.Op.(Part); ok {
 		whole := b.node(n.Inputs[0])
 		g.scope = n.Scope
-		if _, isDerivative := n.Inputs[0].Op.(derivative); isDerivative {
-			b.note(n, whole[part.Index])
-		} else {
+		if _, isLoop := n.Inputs[0].Op.(*tracedLoop); isLoop {
 			b.note(n, g.part(whole[0], part.Index))
+		} else {
+			b.note(n, whole[part.Index])
 		}
+		return b.bound[n]
+	}
+	if f, ok := n.Op.(fusion); ok {
+		b.bound[n] = b.fusion(f, n)
 		return b.bound[n]
 	}
 	operands := b.nodes(n.Inputs)
@@ -119,7 +131,7 @@ func (b *binder) node(n *Node) G.Nodes {
 }
 
 func (b *binder) loop(traced *tracedLoop, inputs []*Node, operands G.Nodes) *G.Node {
-	body := &binder{origins: traced.origins, graph: newGraph(), symbols: b.symbols, bound: map[*Node]G.Nodes{}, outer: b}
+	body := &binder{fuses: b.fuses, origins: traced.origins, graph: newGraph(), symbols: b.symbols, bound: map[*Node]G.Nodes{}, outer: b}
 	loop := &Loop{
 		Body:      body.graph,
 		Carries:   traced.carries,

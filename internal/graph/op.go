@@ -121,6 +121,10 @@ func (op *Op) SymDiff(operands G.Nodes, output, gradient *G.Node) (gradients G.N
 		return g.loopGradients(loop, operands, output, unpack(gradient)), nil
 	}
 	gradients = make(G.Nodes, len(operands))
+	if fused, ok := op.Prim.(prim.Fused); ok {
+		copy(gradients, g.fusedGradients(fused, operands, output, unpack(gradient)))
+		return gradients, nil
+	}
 	for i, flows := range op.DiffWRT(len(operands)) {
 		if flows {
 			gradients[i] = g.gradient(op.Prim, operands, output, gradient, i)
