@@ -123,6 +123,9 @@ func (d *opDrawing) draw(n *gorgonia.Node, reader *dot.Box) dot.Node {
 	op, shape := graph.OpOf(n), prim.Shape(n.Shape()).String()
 	if op == nil {
 		layer, name := path.Split(n.Name())
+		if strings.HasSuffix(name, `"`) { // a column, whose name is no path
+			layer, name = "", n.Name()
+		}
 		d.drawn[n] = d.Node(d.boxOf(layer), dot.Source, name, shape)
 		return d.drawn[n]
 	}

@@ -41,7 +41,7 @@ type TensorBoard struct {
 	WriteImages         bool
 	WriteStepsPerSecond bool
 	// UpdateFreq, if set, also logs "batch_loss" and the like after every so many steps. A run file may say "batch" for 1.
-	UpdateFreq int
+	UpdateFreq Frequency `min:"0"`
 
 	_ struct{} `fixed:"profile_batch=0 embeddings_freq=0 embeddings_metadata=null"`
 

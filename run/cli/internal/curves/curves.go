@@ -106,6 +106,9 @@ func (panel panel) plot(first, last float64) (*plot.Plot, error) {
 		}
 	}
 	p.Legend.Top, p.Legend.ThumbnailWidth = panel.endsLow(p.Y.Min, p.Y.Max), 14
+	if p.Legend.YOffs = 4; p.Legend.Top {
+		p.Legend.YOffs = -4
+	}
 	scaleEpochs(&p.X, first, last)
 	scaleValues(&p.Y)
 	return p, nil
