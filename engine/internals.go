@@ -7,6 +7,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/residence"
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
@@ -182,23 +183,24 @@ func (internals) Declare(inputs []Tensor, build func(*Build) error) ([]*Variable
 // Weight returns what a variable was declared as.
 func (internals) Weight(v *Variable) Weight { return v.weight }
 
-// Storage returns a variable's own memory, drawing its first value if need be.
+// Home returns a variable's own memory, drawing its first value if need be, and the ledger that knows
+// whether it is up to date.
+func (internals) Home(v *Variable) (*prim.Array, *residence.Ledger, error) {
+	home, err := v.home()
+	return home, &v.ledger, err
+}
+
+// Storage returns a variable's own memory, brought up to date. Ask again after a step: a GPU does not write to it.
 func (internals) Storage(v *Variable) (*prim.Array, error) { return v.storage() }
 
 // Overwrite returns a variable's own memory for the caller to fill. It draws no first value.
-func (internals) Overwrite(v *Variable) *prim.Array {
-	if v.value == nil {
-		v.value = prim.NewArray(v.weight.DType, v.weight.Shape)
-	}
-	v.version++
-	return v.value
-}
+func (internals) Overwrite(v *Variable) *prim.Array { return v.overwrite() }
 
-// Touch notes that a variable's memory was written.
-func (internals) Touch(v *Variable) { v.version++ }
+// Touch notes that the memory which Storage gave was written.
+func (internals) Touch(v *Variable) { v.ledger.HostWrote() }
 
 // Version returns a number that changes whenever a variable's value may have.
-func (internals) Version(v *Variable) uint64 { return v.version }
+func (internals) Version(v *Variable) uint64 { return v.ledger.Version() }
 
 // Address gives a variable its path, and the seed of its first value. A seed that the user chose
 // gives way only to another such.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/residence"
 )
 
 // Weight describes a variable to [Build.AddWeight].
@@ -78,9 +79,9 @@ type Constraint interface {
 type Variable struct {
 	weight Weight
 	owner  *Base // nil outside a layer
+	// value is the host's copy, which ledger knows to be out of date while a GPU trains. Read it through storage.
 	value  *prim.Array
-	// version changes whenever the value may have, which outdates anything derived from it.
-	version uint64
+	ledger residence.Ledger
 
 	path string
 	// The first value is drawn from seed and seedPath, the path in the model that gave the seed.
@@ -148,17 +149,34 @@ func (v *Variable) SetValue(a *Array) error {
 	if !a.raw().Type().Equal(v.typ()) {
 		return fmt.Errorf("%s is %v, but the new value is %v", v.path, v.typ(), a)
 	}
-	if v.value == nil {
-		v.value = prim.NewArray(v.weight.DType, v.weight.Shape)
-	}
-	v.value.CopyFrom(a.raw())
-	v.version++
+	v.overwrite().CopyFrom(a.raw())
 	return nil
 }
 
-// storage returns the variable's memory, which never moves. The first value is drawn only now, so
-// that loading a model draws nothing and a seed can be set after the model is built.
+// overwrite returns the variable's memory for the caller to fill whole. It draws and fetches nothing.
+func (v *Variable) overwrite() *prim.Array {
+	if v.value == nil {
+		v.value = prim.NewArray(v.weight.DType, v.weight.Shape)
+	}
+	v.ledger.HostWrote()
+	return v.value
+}
+
+// storage returns the variable's memory with the newest value in it, which may have to come from a GPU.
 func (v *Variable) storage() (*prim.Array, error) {
+	home, err := v.home()
+	if err != nil {
+		return nil, err
+	}
+	if err := v.ledger.Fetch(home); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", v.path, err)
+	}
+	return home, nil
+}
+
+// home returns the host's memory, which never moves. The first value is drawn only now, so that
+// loading a model draws nothing and a seed can be set after the model is built.
+func (v *Variable) home() (*prim.Array, error) {
 	v.drawing.Lock()
 	defer v.drawing.Unlock()
 	if v.value != nil {

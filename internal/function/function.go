@@ -3,6 +3,7 @@
 package function
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,12 +50,14 @@ type Function struct {
 
 	device   Device
 	programs []*program // most recently used first
+	running  Queue      // the one that may have runs under way
 }
 
 type program struct {
 	Program
 	shapes  []prim.Shape
 	outputs []*prim.Array
+	states  []plan.State
 }
 
 // Trace runs body on placeholders.
@@ -105,18 +108,34 @@ func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
 // Bind returns the gorgonia graph for Feeds of the given shapes, and the arrays that its further
 // inputs stand for: the variables and the random key.
 func (f *Function) Bind(shapes []prim.Shape) (*graph.Graph, []plan.State, error) {
-	return f.bind(shapes, nil)
+	g, states, err := f.bind(shapes, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	return g, states, fetch(states)
+}
+
+// fetch brings the host's copies up to date.
+func fetch(states []plan.State) error {
+	for i := range states {
+		if state := &states[i]; state.Ledger != nil {
+			if err := state.Ledger.Fetch(state.Array); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (f *Function) bind(shapes []prim.Shape, fuses func(prim.Fused) bool) (*graph.Graph, []plan.State, error) {
 	var states []plan.State
 	next := f.outputs
 	for i, a := range f.accesses {
-		storage, err := internals.Storage(a.Variable)
+		home, ledger, err := internals.Home(a.Variable)
 		if err != nil {
 			return nil, nil, err
 		}
-		state := plan.State{Input: f.inputs + i, Array: storage, Output: plan.ReadOnly}
+		state := plan.State{Input: f.inputs + i, Array: home, Output: plan.ReadOnly, Ledger: ledger}
 		if done := next - f.outputs; done < len(f.assigned) && f.assigned[done] == a.Variable {
 			state.Output = next
 			next++
@@ -150,6 +169,21 @@ type Step struct{ Seed, Number int64 }
 // the shapes have been seen, it allocates nothing.
 func (f *Function) Run(device Device, step Step, inputs []*prim.Array) (_ []*prim.Array, err error) {
 	defer guard.Recover(&err)
+	if err := f.Wait(); err != nil {
+		return nil, err
+	}
+	p, err := f.ready(device, step, inputs)
+	if err == nil {
+		err = p.note(p.RunAll())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.outputs, nil
+}
+
+// ready returns the program for the inputs, with all that it reads in place.
+func (f *Function) ready(device Device, step Step, inputs []*prim.Array) (_ *program, err error) {
 	if inputs, err = f.Feeds(device, step, inputs); err != nil {
 		return nil, err
 	}
@@ -165,13 +199,27 @@ func (f *Function) Run(device Device, step Step, inputs []*prim.Array) (_ []*pri
 		}
 		p.Feed(i, in)
 	}
-	if err := p.RunAll(); err != nil {
-		return nil, err
+	if _, resident := device.(Resident); resident {
+		return p, nil
 	}
-	for _, v := range f.assigned {
-		internals.Touch(v)
+	return p, fetch(p.states)
+}
+
+// note records the writes of a run that ended with err, unless a device has, and returns err.
+func (p *program) note(err error) error {
+	if err != nil {
+		return err
 	}
-	return p.outputs, nil
+	for i := range p.states {
+		if state := &p.states[i]; state.Output != plan.ReadOnly && !state.Ledger.Ahead() {
+			state.Ledger.HostWrote()
+		}
+	}
+	return nil
+}
+
+func (p *program) serves(inputs []*prim.Array) bool {
+	return slices.EqualFunc(p.shapes, inputs, func(s prim.Shape, a *prim.Array) bool { return slices.Equal(s, a.Shape()) })
 }
 
 // Prepare plans the program for inputs of these shapes, and changes no variable.
@@ -184,11 +232,21 @@ func (f *Function) Prepare(device Device, inputs []*prim.Array) (err error) {
 }
 
 func (f *Function) program(device Device, inputs []*prim.Array) (*program, error) {
+	if device == f.device && len(f.programs) > 0 && f.programs[0].serves(inputs) {
+		return f.programs[0], nil
+	}
+	// One program would not know that a run of another has failed.
+	if err := f.Wait(); err != nil {
+		return nil, err
+	}
 	if device != f.device {
-		f.device, f.programs = device, nil
+		f.device = device
+		if err := f.keep(0); err != nil {
+			return nil, err
+		}
 	}
 	for i, p := range f.programs {
-		if slices.EqualFunc(p.shapes, inputs, func(s prim.Shape, a *prim.Array) bool { return slices.Equal(s, a.Shape()) }) {
+		if p.serves(inputs) {
 			copy(f.programs[1:], f.programs[:i])
 			f.programs[0] = p
 			return p, nil
@@ -211,19 +269,28 @@ func (f *Function) program(device Device, inputs []*prim.Array) (*program, error
 	for i := range f.outputs {
 		p.outputs = append(p.outputs, p.Output(i))
 	}
-	f.remember(p)
-	return p, nil
+	p.states = states
+	return p, f.remember(p)
 }
 
-func (f *Function) remember(p *program) {
+func (f *Function) remember(p *program) error {
 	f.programs = slices.Insert(f.programs, 0, p)
 	bytes := 0
 	for i, kept := range f.programs {
 		if bytes += kept.ArenaBytes(); i >= maxPrograms || i >= minPrograms && bytes > maxArenaBytes {
-			f.programs = slices.Delete(f.programs, i, len(f.programs))
-			return
+			return f.keep(i)
 		}
 	}
+	return nil
+}
+
+// keep closes all but the first so many programs.
+func (f *Function) keep(count int) (err error) {
+	for _, p := range f.programs[count:] {
+		err = errors.Join(err, p.Close())
+	}
+	f.programs = slices.Delete(f.programs, count, len(f.programs))
+	return err
 }
 
 // Once traces body for the given arrays, runs it on one thread, and returns its outputs.

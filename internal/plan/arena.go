@@ -50,8 +50,8 @@ func (a *arena) release(s span) {
 	a.free = slices.Insert(a.free, at, s)
 }
 
-// allocate gives memory to every computed value that has none, and returns the arena's bytes.
-func (s *schedule) allocate() int {
+// place finds a span for every computed value that has no memory, and returns the arena's floats.
+func (s *schedule) place() (map[*value]span, int) {
 	lastReads := s.lastReads()
 	for _, v := range s.outputs {
 		if v != nil {
@@ -89,7 +89,13 @@ func (s *schedule) allocate() int {
 			space.release(spans[v])
 		}
 	}
-	memory := prim.Wrap(parallel.Aligned(space.size), prim.Shape{space.size})
+	return spans, space.size
+}
+
+// allocate gives memory to every computed value that has none, and returns the arena's bytes.
+func (s *schedule) allocate() int {
+	spans, size := s.place()
+	memory := prim.Wrap(parallel.Aligned(size), prim.Shape{size})
 	for v, place := range spans {
 		v.memory = prim.Header(v.typ)
 		v.memory.Point(memory, place.start)

@@ -12,6 +12,7 @@ import (
 	"github.com/argali-ml/argali/internal/cpu/product"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/residence"
 )
 
 // State is an input of the graph that stays in place from run to run.
@@ -20,6 +21,8 @@ type State struct {
 	Array *prim.Array
 	// Output is the output of the graph that becomes the new value when a run succeeds, or ReadOnly.
 	Output int
+	// Ledger, if set, lets a device with a memory of its own keep the value there between runs.
+	Ledger *residence.Ledger
 }
 
 // ReadOnly is the Output of a State that the program does not change.
