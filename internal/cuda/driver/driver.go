@@ -6,6 +6,10 @@
 // All but [List], [Open] and [Context.Do] must be called from inside Do.
 package driver
 
+// #include <cuda.h>
+// #undef cuInit // which compat/cuda.h has made harmless
+import "C"
+
 import (
 	"errors"
 	"fmt"
@@ -24,8 +28,15 @@ type Info struct {
 	Capability int
 }
 
-// List describes the GPUs that this process may use.
+// List starts the driver, and describes the GPUs that this process may use. It comes before all else.
 func List() ([]Info, error) {
+	started := C.cuInit(0)
+	if started == C.CUDA_ERROR_NO_DEVICE {
+		return nil, nil
+	}
+	if err := check("cuInit", started); err != nil {
+		return nil, fmt.Errorf("%w; see whether nvidia-smi works", err)
+	}
 	count, err := cu.NumDevices()
 	if err != nil {
 		return nil, failed("cuDeviceGetCount", err)

@@ -1,0 +1,35 @@
+package distribute
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/argali-ml/argali/internal/cuda"
+)
+
+// Device is something that a model can run on.
+type Device struct {
+	// Name is what [OneDevice] takes, such as "gpu:0".
+	Name string
+	// Description is the make of a GPU, or the architecture and threads of the processor.
+	Description string
+	// Bytes is the size of its memory, or 0 if that is not known.
+	Bytes int64
+
+	_ struct{}
+}
+
+// Devices lists the processor and then the GPUs. An error says why GPUs cannot be used, and comes
+// with a list that still holds the processor.
+func Devices() ([]Device, error) {
+	threads := fmt.Sprint(runtime.GOMAXPROCS(0), " threads")
+	if runtime.GOMAXPROCS(0) == 1 {
+		threads = "1 thread"
+	}
+	devices := []Device{{Name: "cpu:0", Description: runtime.GOARCH + ", " + threads, Bytes: hostMemory()}}
+	gpus, err := cuda.List()
+	for _, gpu := range gpus {
+		devices = append(devices, Device{Name: fmt.Sprint("gpu:", gpu.Index), Description: gpu.Name, Bytes: gpu.Bytes})
+	}
+	return devices, err
+}
