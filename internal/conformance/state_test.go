@@ -65,7 +65,9 @@ func rangeErrors(t *testing.T, device function.Device) {
 		{prim.Int32, "index", gather, []float64{limit, -1, math.MaxInt32}},
 		{prim.Int64, "index", gather, []float64{1<<32 + 1, -1 << 50}},
 		{prim.Int32, "index", func(r *trial, x node) node { return apply(prim.Gather{}, r.floats(limit, 0), x) }, []float64{limit}},
-		{prim.Int64, "index", func(r *trial, x node) node { return apply(prim.ScatterAdd{Length: limit}, r.floats(x.Type.Shape[0], 2), x) }, []float64{limit, -1 << 50}},
+		{prim.Int64, "index", func(r *trial, x node) node {
+			return apply(prim.ScatterAdd{Length: limit}, r.floats(x.Type.Shape[0], 2), x)
+		}, []float64{limit, -1 << 50}},
 		{prim.Int32, "label", func(r *trial, x node) node { return gather(r, label(r, x)) }, []float64{1 << 30}},
 		{prim.Int32, "index", func(r *trial, x node) node {
 			table := r.floats(limit)

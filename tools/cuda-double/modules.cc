@@ -80,7 +80,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned gridX, unsigned gridY, unsig
       values.emplace_back(value, value + entry.sizes[i]);
       total += entry.sizes[i];
     }
-    require(total <= 4096, CUDA_ERROR_INVALID_VALUE, "the parameters take more than 4096 bytes");
+    require(total <= 32764, CUDA_ERROR_INVALID_VALUE, "the parameters take more than 32764 bytes");
     submit(stream, "kernel " + function->name, [function, grid, block, values]() mutable {
       std::vector<void*> arguments;
       for (auto& value : values) arguments.push_back(value.data());

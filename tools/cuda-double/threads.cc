@@ -97,16 +97,22 @@ void runBlock() {
   }
 }
 
-inline void accessed(const void* address, size_t bytes, size_t alignment, Access access) {
-  auto at = static_cast<const char*>(address);
-  if (size_t(at - stacks) < maxThreads * stackBytes) return;
+void offTheStack(const char* at, size_t bytes, size_t alignment, Access access) {
   Module& module = launch->module;
-  if (at >= module.sharedStart && at < module.end) return touchShared(module.shared[at - module.sharedStart], access);
+  if (at >= module.sharedStart && at + bytes <= module.end) {
+    for (size_t i = 0; i < bytes; i++) touchShared(module.shared[at + i - module.sharedStart], access);
+    return;
+  }
   if (at >= module.start && at < module.end && access == Access::read) return;
   for (auto builtIn : {&threadIdx, &blockIdx, &blockDim, &gridDim}) {
     if (size_t(at - reinterpret_cast<const char*>(builtIn)) < sizeof(Dimensions)) return;
   }
   touchFromKernel(at, bytes, alignment, access);
+}
+
+inline void accessed(const void* address, size_t bytes, size_t alignment, Access access) {
+  auto at = static_cast<const char*>(address);
+  if (size_t(at - stacks) >= maxThreads * stackBytes) offTheStack(at, bytes, alignment, access);
 }
 
 }  // namespace
