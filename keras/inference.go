@@ -1,0 +1,30 @@
+package keras
+
+import (
+	"cmp"
+
+	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/inference"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+// Inference is how package export reads the model's forward pass. Other modules cannot call it, and
+// it is no part of the API.
+func (m *Model) Inference(wiring.Key) (g *inference.Graph, err error) {
+	err = m.whileIntact(func() error {
+		if err := m.checkAdapted(); err != nil {
+			return err
+		}
+		inputs := make([]function.Input, len(m.inputs))
+		for i, in := range m.inputs {
+			inputs[i] = function.Input{Name: in.name, Type: internals.Type(in.tensor)}
+		}
+		f, err := function.Trace(inputs, false, func(c *Call, values []Tensor) ([]Tensor, error) { return m.forward(c, values), nil })
+		if err != nil {
+			return err
+		}
+		g, err = f.Inference(cmp.Or(m.Name, "model"), m.InputNames(), m.OutputNames())
+		return err
+	})
+	return g, err
+}
