@@ -35,7 +35,8 @@ var (
 	hdf5Magic = []byte("\x89HDF\r\n\x1a\n")
 )
 
-// readModelFile returns the contents of a ZIP or an HDF5 file. A nil fsys is the operating system's.
+// readModelFile returns the contents of a ZIP or an HDF5 file, or of a folder's newest checkpoint.
+// A nil fsys is the operating system's.
 func readModelFile(fsys fs.FS, name string) ([]byte, error) {
 	open := func(name string) (fs.File, error) {
 		if fsys == nil {
@@ -61,7 +62,12 @@ func readModelFile(fsys fs.FS, name string) ([]byte, error) {
 	case info.IsDir() && exists("saved_model.pb"):
 		return nil, errors.New("is a TensorFlow SavedModel, which holds no Keras layers; save the model in Keras 3 with model.save(\"model.keras\")")
 	case info.IsDir():
-		return nil, errors.New("is a folder, not a .keras file")
+		if fsys == nil {
+			if contents, err := newestModelIn(name); contents != nil || err != nil {
+				return contents, err
+			}
+		}
+		return nil, errors.New("is a folder, not a .keras file, and holds no checkpoint")
 	}
 	head := make([]byte, len(hdf5Magic))
 	n, err := io.ReadFull(file, head)

@@ -1,7 +1,11 @@
 package keras
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"reflect"
 
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
@@ -25,26 +29,6 @@ type Resumable interface {
 	SaveState() ([]byte, error)
 	// RestoreState takes the memory back, right after the TrainBegin of a resumed Fit.
 	RestoreState(state []byte) error
-}
-
-// Checker is a Callback that can tell beforehand whether it suits a Fit. [Model.Check] asks it too.
-type Checker interface {
-	Callback
-	// Check is called before TrainBegin, and changes no file.
-	Check(o *Outline) error
-}
-
-// Outline says what a Fit is going to do.
-type Outline struct {
-	Model *Model
-	// Options are those of Fit, with their defaults filled in.
-	Options FitOptions
-	// Logs names what is logged at the end of an epoch. A Checker appends what it is going to add.
-	Logs []string
-	// MoreLogs is set once an earlier callback, being no Checker, may add logs that are not named.
-	MoreLogs bool
-
-	_ struct{}
 }
 
 // EventKind says what has happened. More kinds may be added, so a callback passes over those that it
@@ -79,9 +63,13 @@ type Event struct {
 	// of an epoch does not tell of that epoch's beginning again.
 	Resumed bool
 
-	job  *job
-	logs Logs // set where they are final
-	stop bool
+	job      *job
+	logs     Logs // set where they are final
+	stop     bool
+	history  *History
+	progress io.Writer
+	shown    *report      // nil while no bar is on the screen
+	unswap   func() error // set while the averages stand in for the weights
 }
 
 // Logs returns the loss and the metrics over the epoch's batches so far. At EpochEnd and TrainEnd
@@ -92,6 +80,62 @@ func (e *Event) Logs() (Logs, error) {
 	}
 	entries, err := e.job.results("")
 	return entries.logs(), err
+}
+
+// Loss returns the entry "loss" of [Event.Logs] during a run of batches. It allocates nothing, and so
+// suits a callback that looks at every step.
+func (e *Event) Loss() (float64, error) {
+	e.Model.mutex.Lock()
+	defer e.Model.mutex.Unlock()
+	if err := e.job.claimMetrics(); err != nil {
+		return 0, err
+	}
+	return e.job.objective.RunningLoss()
+}
+
+// History returns the epochs that have ended, those before a resume too. In Evaluate it is nil.
+func (e *Event) History() *History { return e.history }
+
+// Printf writes a line among those of the run's progress.
+func (e *Event) Printf(format string, args ...any) {
+	if e.shown != nil {
+		e.shown.bar.Clear()
+	}
+	to := e.progress
+	if to == nil {
+		to = os.Stderr
+	}
+	_, _ = fmt.Fprintln(to, fmt.Sprintf(format, args...))
+}
+
+// UseAverages has the moving averages of an optimizer with UseEMA stand in for the weights: at TestBegin for
+// that evaluation, and at EpochEnd for the callbacks that follow.
+func (e *Event) UseAverages() error {
+	if e.Kind != TestBegin && e.Kind != EpochEnd {
+		return errors.New("the averages can stand in for the weights only at TestBegin or EpochEnd")
+	}
+	e.Model.mutex.Lock()
+	defer e.Model.mutex.Unlock()
+	optimizer := e.Model.compiled.optimizer
+	if !optimizer.Averages() {
+		return errors.New("the optimizer keeps no moving averages; set its use_ema")
+	}
+	unswap, err := optimizer.SwapAverages()
+	if unswap != nil {
+		e.unswap = unswap
+	}
+	return err
+}
+
+// dropAverages undoes any UseAverages.
+func (e *Event) dropAverages() error {
+	if e.unswap == nil {
+		return nil
+	}
+	e.Model.mutex.Lock()
+	defer e.Model.mutex.Unlock()
+	defer func() { e.unswap = nil }()
+	return e.unswap()
 }
 
 // Step returns the number of training steps that the model has taken, over all calls of Fit.
@@ -108,15 +152,23 @@ func (e *Event) StopTraining() { e.stop = true }
 type audience struct {
 	callbacks []Callback
 	event     Event
+	stopper   Callback // the first to have called StopTraining
 }
 
-func newAudience(m *Model, callbacks []Callback) (*audience, error) {
+func newAudience(m *Model, callbacks []Callback, progress io.Writer) (*audience, error) {
+	a := &audience{callbacks: callbacks, event: Event{Model: m, progress: progress}}
+	var problems []error
 	for i, callback := range callbacks {
-		if callback == nil {
+		if v := reflect.ValueOf(callback); callback == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil() {
 			return nil, fmt.Errorf("callback %d is nil", i+1)
 		}
+		if _, registered := codec.ClassOf(callback); registered {
+			if err := codec.Validate(callback); err != nil {
+				problems = append(problems, a.blame(i, err))
+			}
+		}
 	}
-	return &audience{callbacks: callbacks, event: Event{Model: m}}, nil
+	return a, errors.Join(problems...)
 }
 
 func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
@@ -129,6 +181,20 @@ func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
 		if err := callback.On(&a.event); err != nil {
 			return err
 		}
+		if a.event.stop && a.stopper == nil {
+			a.stopper = callback
+		}
 	}
 	return nil
+}
+
+// abort tells each callback, whatever the others return, and adds their errors to the one that ends the run.
+func (a *audience) abort(cause error, logs Logs) error {
+	for _, callback := range a.callbacks {
+		a.event.Kind, a.event.logs = TrainAbort, logs
+		if err := guard.Run(func() error { return callback.On(&a.event) }); err != nil && err.Error() != cause.Error() {
+			cause = errors.Join(cause, err)
+		}
+	}
+	return cause
 }

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type EvaluateOptions struct {
 // Evaluate returns the loss and the metrics over batches. Every row counts the same, whatever the
 // size of its batch.
 func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions) (Logs, error) {
-	listeners, err := newAudience(m, o.Callbacks)
+	listeners, err := newAudience(m, o.Callbacks, o.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -38,18 +39,22 @@ func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	return results.logs(), nil
 }
 
-func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions, listeners *audience, prefix string) (entries, error) {
+func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions, listeners *audience, prefix string) (_ entries, err error) {
 	j, err := m.newJob(evaluating, o.Strategy)
 	if err != nil {
 		return nil, err
 	}
-	defer func(outer *job) { listeners.event.job = outer }(listeners.event.job)
+	defer func(outer *job) {
+		listeners.event.job, listeners.event.shown = outer, nil
+		err = cmp.Or(err, listeners.event.dropAverages())
+	}(listeners.event.job)
 	listeners.event.job = j
 	j.watchedBy(listeners.callbacks)
 	if err := listeners.tell(TestBegin, 0, nil); err != nil {
 		return nil, err
 	}
 	shown := newReport(o.Progress, "Evaluating", batches, o.Steps)
+	listeners.event.shown = shown
 	defer shown.end()
 	err = j.pass(ctx, batches, o.Steps, nil, func() error {
 		shown.step(j)
@@ -70,7 +75,7 @@ var errEndless = errors.New("the data never ends; give a number of steps")
 var errNoRows = &DataError{Err: errors.New("the data has no rows")}
 
 // pass runs the batches once, or the first limit of them, and calls done after each.
-func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit int, keep func([]*prim.Array) error, done func() error) error {
+func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit int, keep func([]*prim.Array) error, done func() error) (err error) {
 	if limit < 0 {
 		return fmt.Errorf("the number of steps must not be negative, but is %d", limit)
 	}
@@ -79,6 +84,7 @@ func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit 
 	}
 	seed, _ := j.model.position()
 	count := 0
+	defer func() { err = cmp.Or(inBatch(j.settle(), count), err) }()
 	for batch, err := range batches.Read(ctx, data.Pass{Seed: seed, Borrow: true}) {
 		if err != nil {
 			return err
@@ -89,10 +95,11 @@ func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit 
 		if err := j.run(batch, keep); err != nil {
 			return inBatch(err, count)
 		}
+		count++
 		if err := done(); err != nil {
 			return err
 		}
-		if count++; count == limit {
+		if count == limit {
 			break
 		}
 	}
@@ -105,12 +112,12 @@ func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit 
 // isEmpty reports whether a well-formed batch has no rows, as after a filter.
 func isEmpty(batch data.Batch) bool { return checkBatch(batch) == nil && batch.Rows() == 0 }
 
-// inBatch says where a bad value was met. Other faults are not those of one batch.
+// inBatch says where a bad value was met, given the batch that is next to be counted. Other faults are not those of one batch.
 func inBatch(err error, batch int) error {
 	_, outOfRange := errors.AsType[*prim.RangeError](err)
 	_, unknownToken := errors.AsType[*token.UnknownError](err)
 	if _, unknownClass := errors.AsType[*token.UnknownClassError](err); outOfRange || unknownToken || unknownClass {
-		return &DataError{Err: fmt.Errorf("batch %d: %w", batch+1, err)}
+		return &DataError{Err: fmt.Errorf("batch %d: %w", batch+1-lostSteps(err), err)}
 	}
 	return err
 }

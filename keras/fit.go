@@ -10,6 +10,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/checkpoint"
 )
 
 // FitOptions are the options of [Model.Fit].
@@ -54,6 +55,7 @@ func (o FitOptions) check() error {
 //
 // A step either happens whole or not at all. So when ctx ends, or a batch holds a bad label, the model
 // is as the last good step left it. Fit then returns the error along with the epochs that it finished.
+// With callbacks.BackupAndRestore, the end of ctx also saves a checkpoint, from which the next Fit carries on.
 func (m *Model) Fit(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) (*History, error) {
 	f, err := m.newFitting(batches, o)
 	if err != nil {
@@ -63,20 +65,39 @@ func (m *Model) Fit(ctx context.Context, batches data.Dataset[data.Batch], o Fit
 		return nil, errors.New("the model is already being trained")
 	}
 	defer m.setFitting(false)
-	if err := f.checkValidation(ctx); err != nil {
+	if err := f.prepare(ctx); err != nil {
 		return nil, err
 	}
-	return f.history, f.run(ctx)
+	if err := f.backup.claim(); err != nil {
+		return nil, err
+	}
+	defer f.backup.release()
+	resumed, err := f.backup.resume(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.run(ctx, resumed); err != nil {
+		return f.history, f.listeners.abort(cmp.Or(f.settle(), err), f.logs)
+	}
+	f.backup.finish()
+	return f.history, nil
 }
 
 // Check finds what would make [Model.Fit] fail on its first batch of training or validation data,
-// short of the values in them. It trains nothing.
+// short of the values in them, and what its callbacks would refuse. It trains nothing.
 func (m *Model) Check(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) error {
 	f, err := m.newFitting(batches, o)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.job.rehearseFirst(ctx, batches), f.checkValidation(ctx))
+	if err := errors.Join(f.job.rehearseFirst(ctx, batches), f.checkValidation(ctx)); err != nil {
+		return err
+	}
+	if err := f.consultCallbacks(ctx); err != nil {
+		return err
+	}
+	_, err = f.backup.find(ctx)
+	return err
 }
 
 // fitting is one call of Fit.
@@ -87,9 +108,11 @@ type fitting struct {
 	job       *job
 	listeners *audience
 	history   *History
-	epoch     int
-	shown     *report // nil between epochs
-	logs      Logs    // of the last epoch
+	backup    *backup
+	at        checkpoint.Position
+	first     data.Batch // of the data, if a callback has needed it
+	shown     *report    // nil between epochs
+	logs      Logs       // of the last epoch
 }
 
 func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fitting, error) {
@@ -103,15 +126,17 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 	if err != nil {
 		return nil, err
 	}
-	listeners, err := newAudience(m, o.Callbacks)
+	listeners, err := newAudience(m, o.Callbacks, o.Progress)
 	if err != nil {
 		return nil, err
 	}
 	listeners.event.job, listeners.event.Output = j, o.Output
 	j.watchedBy(o.Callbacks)
 	j.classWeight, o.Epochs, o.ValidationFreq = o.ClassWeight, cmp.Or(o.Epochs, 1), cmp.Or(o.ValidationFreq, 1)
-	history := &History{Metrics: map[string][]float64{}}
-	return &fitting{FitOptions: o, model: m, batches: batches, job: j, listeners: listeners, history: history, epoch: o.InitialEpoch}, nil
+	f := &fitting{FitOptions: o, model: m, batches: batches, job: j, listeners: listeners, history: &History{Metrics: map[string][]float64{}}}
+	f.at.Epoch, listeners.event.history = o.InitialEpoch, f.history
+	f.backup, err = f.findBackup()
+	return f, err
 }
 
 // setFitting reports whether that changed the state.
@@ -127,6 +152,31 @@ func (m *Model) setFitting(on bool) bool {
 		m.runner.traces = slices.DeleteFunc(m.runner.traces, func(t *trace) bool { return t.mode == training })
 	}
 	return true
+}
+
+// prepare finds the faults that must not wait for the end of an epoch.
+func (f *fitting) prepare(ctx context.Context) error {
+	if err := f.checkValidation(ctx); err != nil {
+		return err
+	}
+	return f.consultCallbacks(ctx)
+}
+
+// consultCallbacks traces the step, so that its logs and variables are known, and has the callbacks check them.
+func (f *fitting) consultCallbacks(ctx context.Context) (err error) {
+	if !f.hasCheckers() {
+		return nil
+	}
+	if f.first, err = firstBatch(ctx, f.batches); err != nil {
+		return err
+	}
+	if err := f.job.traceOnly(f.first); err != nil {
+		return err
+	}
+	if err := f.checkCallbacks(); err != nil || f.backup == nil {
+		return err
+	}
+	return f.backup.survey()
 }
 
 func (f *fitting) checkValidation(ctx context.Context) error {
@@ -148,146 +198,26 @@ func inValidation(err error) error {
 }
 
 func (j *job) rehearseFirst(ctx context.Context, batches data.Dataset[data.Batch]) error {
-	for batch, err := range batches.Read(ctx, data.Pass{Borrow: true}) {
-		if err != nil {
-			return err
-		}
-		if !isEmpty(batch) {
-			return j.rehearse(batch)
-		}
-	}
-	return errNoRows
-}
-
-func (f *fitting) done() bool {
-	return f.shown == nil && (f.epoch >= f.Epochs || f.listeners.event.stop)
-}
-
-func (f *fitting) run(ctx context.Context) error {
-	defer func() {
-		if f.shown != nil {
-			f.shown.end()
-		}
-	}()
-	f.listeners.event.Epoch = f.epoch
-	if err := f.listeners.tell(TrainBegin, 0, nil); err != nil {
-		return err
-	}
-	for !f.done() {
-		if err := f.pass(ctx); err != nil {
-			return err
-		}
-	}
-	if err := f.finalize(); err != nil {
-		return err
-	}
-	return f.listeners.tell(TrainEnd, 0, f.logs)
-}
-
-// pass reads the data once, or until training is done.
-func (f *fitting) pass(ctx context.Context) error {
-	seed, passes := f.model.position()
-	empty := true
-	for batch, err := range f.batches.Read(ctx, data.Pass{Seed: seed, Epoch: passes, Borrow: true}) {
-		if err != nil {
-			return err
-		}
-		if isEmpty(batch) {
-			continue
-		}
-		if err := f.step(batch); err != nil {
-			return err
-		}
-		if empty {
-			empty = false
-			f.model.countPass()
-		}
-		if f.shown.steps == f.StepsPerEpoch || f.listeners.event.stop {
-			if err := f.endEpoch(ctx); err != nil || f.done() {
-				return err
-			}
-		}
-	}
-	switch {
-	case empty:
-		return errNoRows
-	case f.StepsPerEpoch == 0:
-		return f.endEpoch(ctx)
-	}
-	return nil
-}
-
-func (m *Model) countPass() {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.epochs++
-}
-
-func (f *fitting) step(batch data.Batch) error {
-	if f.shown == nil {
-		if err := f.beginEpoch(); err != nil {
-			return err
-		}
-	}
-	index := f.shown.steps
-	if err := f.listeners.tell(TrainBatchBegin, index, nil); err != nil {
-		return err
-	}
-	if err := f.job.run(batch, nil); err != nil {
-		return inBatch(err, index)
-	}
-	f.shown.step(f.job)
-	return f.listeners.tell(TrainBatchEnd, index, nil)
-}
-
-func (f *fitting) beginEpoch() error {
-	f.listeners.event.Epoch = f.epoch
-	if err := f.listeners.tell(EpochBegin, 0, Logs{}); err != nil {
-		return err
-	}
-	if err := cmp.Or(f.job.refresh(), f.job.resetMetrics()); err != nil {
-		return err
-	}
-	total, _ := f.batches.Len()
-	f.shown = startReport(f.Progress, fmt.Sprintf("Epoch %d/%d", f.epoch+1, f.Epochs), cmp.Or(f.StepsPerEpoch, total))
-	return nil
-}
-
-func (f *fitting) endEpoch(ctx context.Context) error {
-	shown := f.shown
-	f.shown = nil
-	took := shown.end()
-	results, err := f.job.results("")
+	batch, err := firstBatch(ctx, batches)
 	if err != nil {
 		return err
 	}
-	if !f.Validation.IsZero() && (f.epoch+1)%f.ValidationFreq == 0 {
-		o := EvaluateOptions{Steps: f.ValidationSteps, Strategy: f.Strategy, Progress: f.Progress}
-		validated, err := f.model.evaluate(ctx, f.Validation, o, f.listeners, "val_")
-		if err != nil {
-			return inValidation(err)
-		}
-		results = append(results, validated...)
-	}
-	shown.summarize(took, results)
-	f.logs = results.logs()
-	err = f.listeners.tell(EpochEnd, shown.steps-1, f.logs)
-	f.history.record(f.epoch, f.logs)
-	f.epoch++
-	return err
+	return j.rehearse(batch)
 }
 
-// finalize gives the weights their moving averages, where an optimizer keeps them.
-func (f *fitting) finalize() error {
-	f.model.mutex.Lock()
-	defer f.model.mutex.Unlock()
-	if f.job.trace == nil {
-		return nil
-	}
-	for state, variables := range f.job.trace.updated {
-		if err := state.Finalize(variables); err != nil {
-			return err
+// traceOnly finds or makes the trace for a batch, but plans no program and draws no weight.
+func (j *job) traceOnly(batch data.Batch) error {
+	j.model.mutex.Lock()
+	defer j.model.mutex.Unlock()
+	return j.prepare(batch)
+}
+
+// firstBatch returns the first that has rows, under no seed.
+func firstBatch(ctx context.Context, batches data.Dataset[data.Batch]) (data.Batch, error) {
+	for batch, err := range batches.All(ctx) {
+		if err != nil || !isEmpty(batch) {
+			return batch, err
 		}
 	}
-	return nil
+	return data.Batch{}, errNoRows
 }

@@ -29,7 +29,7 @@ type LoadOptions struct {
 }
 
 // Load opens a .keras file of [Model.Save] or of Keras 3. The model comes back compiled if it was, and
-// training goes on where it stopped.
+// training goes on where it stopped. A checkpoint is such a file, and a folder of them stands for its newest.
 //
 // Nothing in a file is ever executed. If it holds anything that is not supported, the error lists all of it.
 func Load(path string, options LoadOptions) (*Model, error) {
@@ -65,6 +65,9 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 	envelope, err := a.json(configMember)
 	if err != nil {
 		return nil, err
+	}
+	if why, unsaved := envelope.Get(unsavedKey); unsaved {
+		return nil, fmt.Errorf("is a checkpoint without layers (%.200s); build the model and give the file to LoadWeights", why.Text)
 	}
 	r := newConfigReader(options.Replacements)
 	m, err := r.compiledModel(envelope, options.SkipCompile, a.strayAssets(isVocabulary))

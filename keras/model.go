@@ -184,25 +184,12 @@ func (net *network) ports(tensors Tensors) []port {
 
 // addressWeights gives each variable its path in the model, and the model's seed.
 func (m *Model) addressWeights() {
-	seen := map[Layer]bool{}
-	var address func(layer Layer, prefix string)
-	address = func(layer Layer, prefix string) {
-		seen[layer] = true
-		counts := map[string]int{}
-		for _, v := range internals.OwnVariables(layer) {
-			name := v.Name()
-			if counts[name]++; counts[name] > 1 {
-				name = fmt.Sprintf("%s_%d", name, counts[name]-1)
-			}
-			internals.Address(v, path.Join(prefix, name), m.seed, m.seedChosen)
+	m.eachLayer(func(layer Layer, prefix string) {
+		variables := internals.OwnVariables(layer)
+		for i, name := range numbered(variables) {
+			internals.Address(variables[i], path.Join(prefix, name), m.seed, m.seedChosen)
 		}
-		for _, child := range internals.Children(layer) {
-			if !seen[child.Layer] {
-				address(child.Layer, path.Join(prefix, child.Key))
-			}
-		}
-	}
-	address(m, "")
+	})
 }
 
 // SetSeed fixes all that is random in the model: the weights that have not been drawn yet, dropout,

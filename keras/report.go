@@ -17,6 +17,7 @@ type report struct {
 	bar     *progress.Bar
 	started time.Time
 	steps   int
+	earlier int // the steps of a resumed epoch that another process took
 }
 
 // newReport starts a report on a pass over batches, or over at most limit of them.
@@ -33,6 +34,12 @@ func startReport(to io.Writer, title string, total int) *report {
 		to = os.Stderr
 	}
 	return &report{to: to, title: title, started: time.Now(), bar: progress.New(to, progress.Options{Total: int64(total), Description: title})}
+}
+
+// skip counts steps that were taken before a resume.
+func (r *report) skip(steps int) {
+	r.steps, r.earlier = steps, steps
+	r.bar.Add(int64(steps))
 }
 
 // step counts a batch. If j is not nil, the bar shows its metrics.
@@ -55,7 +62,7 @@ func (r *report) end() time.Duration {
 // summarize prints the line that remains of an epoch.
 func (r *report) summarize(took time.Duration, logs entries) {
 	// A closed pipe is no reason to lose a training run.
-	_, _ = fmt.Fprintf(r.to, "%s - %d steps - %v - %v/step - %v\n", r.title, r.steps, rounded(took), rounded(took/time.Duration(r.steps)), logs)
+	_, _ = fmt.Fprintf(r.to, "%s - %d steps - %v - %v/step - %v\n", r.title, r.steps, rounded(took), rounded(took/time.Duration(max(r.steps-r.earlier, 1))), logs)
 }
 
 // rounded keeps three digits.

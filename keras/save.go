@@ -65,6 +65,7 @@ func (m *Model) whileIntact(f func() error) error {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.runner.drain()
 	return guard.Run(func() error {
 		if err := internals.CheckIntact(m); err != nil {
 			return err
@@ -103,6 +104,14 @@ func (m *Model) writeArchive(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	archive := zip.NewWriter(w)
+	if err := m.writeMembers(archive, config, root); err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+func (m *Model) writeMembers(archive *zip.Writer, config codec.Value, root *hdf5.Group) error {
 	progress, err := new(codec.Encoder).Encode(savedProgress{formatVersion, m.seed, m.steps, m.epochs, m.Metadata})
 	if err != nil {
 		return err
@@ -112,7 +121,6 @@ func (m *Model) writeArchive(w io.Writer) error {
 		codec.F("keras_version", codec.Str(kerasVersion)),
 		codec.F("date_saved", codec.Str(now.Format("2006-01-02@15:04:05"))),
 		codec.F(progressKey, progress))
-	archive := zip.NewWriter(w)
 	for _, member := range []struct {
 		name string
 		json codec.Value
@@ -129,10 +137,7 @@ func (m *Model) writeArchive(w io.Writer) error {
 			return err
 		}
 	}
-	if err := m.writeAssets(archive, now); err != nil {
-		return err
-	}
-	return archive.Close()
+	return m.writeAssets(archive, now)
 }
 
 func (m *Model) fileConfig() (codec.Value, error) {

@@ -200,7 +200,8 @@ func (s *Step) Gradients(loss Tensor, variables []*Variable) Tensors {
 // ApplyGradients has an optimizer update variables. What is read after it sees the new values.
 //
 // A nil optimizer is the compiled one. Any other keeps its state with the model for as long as the
-// same pointer is used, so make it outside the step; that state is not saved in a .keras file.
+// same pointer is used, so make it outside the step; that state is saved in checkpoints, but not by
+// [Model.Save].
 //
 // An error fails the step, whether or not the step returns it.
 func (s *Step) ApplyGradients(optimizer Optimizer, gradients Tensors, variables []*Variable) error {
@@ -236,16 +237,15 @@ func (m *Model) stateOf(optimizer Optimizer) (*optimize.State, error) {
 	if compiled := m.compiled.optimizer; optimizer == nil || optimizer == compiled.Optimizer() {
 		return compiled, nil
 	}
-	if state := m.runner.optimizers[optimizer]; state != nil {
-		return state, state.CheckIntact()
+	for _, state := range m.runner.optimizers {
+		if state.Optimizer() == optimizer {
+			return state, state.CheckIntact()
+		}
 	}
 	state, err := optimize.New(optimizer)
 	if err != nil {
 		return nil, err
 	}
-	if m.runner.optimizers == nil {
-		m.runner.optimizers = map[Optimizer]*optimize.State{}
-	}
-	m.runner.optimizers[optimizer] = state
+	m.runner.optimizers = append(m.runner.optimizers, state)
 	return state, nil
 }

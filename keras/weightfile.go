@@ -84,18 +84,24 @@ func storedChildren(layer Layer, classes map[Layer]string) []wiring.Child[Layer]
 	return children
 }
 
+// savedShelves returns those of m's layers and of its optimizer. It needs m.mutex.
+func (m *Model) savedShelves() ([]shelf, error) {
+	shelves := shelvesOf(m, nil)
+	if m.compiled == nil {
+		return shelves, nil
+	}
+	variables, err := m.compiled.optimizer.Variables(TrainableWeightsOf(m))
+	return append(shelves, shelf{optimizerGroup, m.optimizerName(), variables, nil}), err
+}
+
 // weightTree returns the weights file of m, whose arrays share the variables' memory. It needs m.mutex.
 func (m *Model) weightTree() (*hdf5.Group, error) {
 	if err := m.checkAdapted(); err != nil {
 		return nil, err
 	}
-	shelves := shelvesOf(m, nil)
-	if m.compiled != nil {
-		variables, err := m.compiled.optimizer.Variables(TrainableWeightsOf(m))
-		if err != nil {
-			return nil, err
-		}
-		shelves = append(shelves, shelf{optimizerGroup, m.optimizerName(), variables, nil})
+	shelves, err := m.savedShelves()
+	if err != nil {
+		return nil, err
 	}
 	root := &hdf5.Group{}
 	for _, s := range shelves {
@@ -172,7 +178,7 @@ func (l *weightLoad) findExtra(group *hdf5.Group, place string, isModel bool) {
 	}
 }
 
-var trainingGroups = []string{"optimizer", "metrics"}
+var trainingGroups = []string{"optimizer", "metrics", checkpointGroup}
 
 // optimizerShelf returns the variables of m's optimizer if the file has as many: those for the
 // trainable weights or, before the first step, those of an optimizer that Keras has not built yet.

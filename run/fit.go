@@ -11,6 +11,7 @@ import (
 
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	_ "github.com/argali-ml/argali/keras/callbacks" // run files find them in the registry
 )
@@ -115,9 +116,9 @@ func (d *document) classWeight(classes []string) map[int]float64 {
 
 // checkFit holds the data against the compiled model.
 func (d *document) checkFit(j *job, s *supply) {
-	unweighted := j.fit
-	unweighted.ClassWeight = nil
-	err := j.model.Check(d.ctx, j.batches, unweighted)
+	plain := j.fit
+	plain.ClassWeight, plain.Callbacks = nil, nil
+	err := j.model.Check(d.ctx, j.batches, plain)
 	for _, problem := range split(err) {
 		bad, inData := errors.AsType[*keras.DataError](problem)
 		switch {
@@ -132,8 +133,10 @@ func (d *document) checkFit(j *job, s *supply) {
 	if err != nil {
 		return
 	}
-	if len(j.fit.ClassWeight) > 0 {
-		d.reportAt(d.pos("fit", "class_weight"), "fit.class_weight: ", j.model.Check(d.ctx, j.batches, j.fit))
+	if len(j.fit.ClassWeight)+len(j.fit.Callbacks) > 0 {
+		for _, problem := range split(j.model.Check(d.ctx, j.batches, j.fit)) {
+			d.reportOption(problem)
+		}
 	}
 	d.checkLabels(j, s, "train", &s.all)
 	if d.has("data", "validation") {
@@ -141,10 +144,25 @@ func (d *document) checkFit(j *job, s *supply) {
 	}
 }
 
+// reportOption notes a problem that a callback has brought, or else the class weights.
+func (d *document) reportOption(problem error) {
+	unsuited, ok := errors.AsType[*wiring.CallbackError](problem)
+	listed := d.root.At("fit", "callbacks").Items
+	switch {
+	case ok && unsuited.Index < len(listed) && d.fit.understood:
+		d.reportAt(listed[unsuited.Index].Pos, "fit.callbacks: ", problem)
+	case !ok && d.has("fit", "class_weight"):
+		d.reportAt(d.pos("fit", "class_weight"), "fit.class_weight: ", problem)
+	default:
+		d.reportAt(d.pos("fit", "callbacks"), "callbacks: ", problem)
+	}
+}
+
 type distributeSection struct {
-	Strategy string `oneof:"one_device mirrored multi_worker"`
-	Devices  []string
-	Threads  int `min:"0"`
+	Strategy  string `oneof:"one_device mirrored multi_worker"`
+	Devices   []string
+	Threads   int    `min:"0"`
+	Precision string `oneof:"float32 tf32 mixed_bfloat16"`
 }
 
 // strategy returns where to train. After a problem that is the default.
@@ -157,7 +175,7 @@ func (d *document) strategy() (strategy distribute.Strategy) {
 	case len(s.Devices) > 1:
 		d.problemf(d.pos("distribute", "devices"), "distribute.devices: this build trains on one device, not %d; cpu:0 alone uses all cores", len(s.Devices))
 	default:
-		chosen := distribute.OneDevice(cmp.Or(s.Devices...)).WithThreads(s.Threads)
+		chosen := distribute.OneDevice(cmp.Or(s.Devices...)).WithThreads(s.Threads).WithPrecision(distribute.Precision(s.Precision))
 		if d.reportAt(d.pos("distribute"), "distribute: ", chosen.Err()) {
 			return chosen
 		}

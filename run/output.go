@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/results"
 )
@@ -29,7 +30,7 @@ func (d *document) outputFolder() string {
 			d.problemf(d.pos("output"), "output must name a folder; the working directory is .")
 			return ""
 		}
-		folder = expandHome(given)
+		folder = wiring.ExpandHome(given)
 	}
 	for _, name := range []string{modelFile, historyFile, resolvedFile} {
 		if !d.reportAt(d.pos("output"), "output: ", atomicfile.CheckWritable(filepath.Join(folder, name))) {
@@ -51,7 +52,7 @@ func (j *job) save(history *keras.History) (*Result, error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return r, fmt.Errorf("cannot save the trained model: %w", err)
 	}
-	if err := j.notes.Save(model, r.ModelPath); err != nil {
+	if err := model.Save(r.ModelPath); err != nil {
 		return r, err
 	}
 	err := atomicfile.Write(r.HistoryPath, func(w io.Writer) error {

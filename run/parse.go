@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // maxFileSize is far above any run file, and refuses a data file given by mistake before it is read.
@@ -97,19 +97,9 @@ func init() {
 
 // resolved returns the file that a path at some place stands for.
 func resolved(path string, pos codec.Pos) inputPath {
-	path = expandHome(path)
+	path = wiring.ExpandHome(path)
 	if inFile := pos.Line > 0; inFile && !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(pos.File), path)
 	}
 	return inputPath(path)
-}
-
-// expandHome does for a leading ~/ what a shell would.
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }

@@ -49,18 +49,23 @@ type Result struct {
 }
 
 // File trains the model of a run file, and saves model.keras, history.json and resolved.yaml in its output folder.
-// A run that fails or is cancelled writes nothing. If only the saving fails, the result comes with
-// the error, so that the trained model is not lost.
+// If only the saving fails, the result comes with the error, so that the trained model is not lost.
+//
+// When ctx ends, the step in hand is finished and a checkpoint is saved, from which the same call carries on.
 func File(ctx context.Context, path string, options Options) (*Result, error) {
 	j, err := prepare(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
-	history, err := j.model.Fit(ctx, j.batches, j.fit)
-	if err != nil {
+	// Checkpoints are then models that take the same data as the final one.
+	if err := j.notes.Attach(j.model); err != nil {
+		return nil, err
+	}
+	fit, saved := j.saving()
+	if _, err := j.model.Fit(ctx, j.batches, fit); err != nil && saved.err == nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return j.save(history)
+	return saved.result, saved.err
 }
 
 // Check finds all that [File] would refuse before its first step. It reads the data, downloading a

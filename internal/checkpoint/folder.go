@@ -82,6 +82,17 @@ func newestOf(paths []string) (_ *Checkpoint, damaged []*DamageError, _ error) {
 // SetAside renames a checkpoint, so that it is neither read nor counted.
 func SetAside(path, suffix string) error { return os.Rename(path, path+suffix) }
 
+// Supersede sets all checkpoints aside, for a run that starts afresh. The newest goes last.
+func (f *Folder) Supersede() error {
+	paths, _, err := list(f.path)
+	for _, path := range paths {
+		if err == nil {
+			err = SetAside(path, Superseded)
+		}
+	}
+	return err
+}
+
 // Save stores what write produces as the checkpoint of a step, and returns its path. Only when that is
 // on the disk are all but the newest keep removed, or with 0 none.
 func (f *Folder) Save(step int64, keep int, write func(io.Writer) error) (string, error) {

@@ -160,6 +160,12 @@ func Suggest(word string, known []string) string {
 	return "; choose from " + strings.Join(known, ", ")
 }
 
+// IsNear reports whether Suggest would take word for a slip of other.
+func IsNear(word, other string) bool {
+	_, near := nearest(word, []string{other})
+	return near
+}
+
 func nearest(word string, known []string) (string, bool) {
 	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) }
 	folded := fold(word)

@@ -2,11 +2,11 @@ package callbacks
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -20,10 +20,5 @@ func locate(output, given, name string) string {
 	if given == "" {
 		return filepath.Join(output, name)
 	}
-	if rest, ok := strings.CutPrefix(given, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			given = filepath.Join(home, rest)
-		}
-	}
-	return strings.ReplaceAll(given, "{output}", cmp.Or(output, "."))
+	return strings.ReplaceAll(wiring.ExpandHome(given), "{output}", cmp.Or(output, "."))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
 )
@@ -27,8 +28,8 @@ const (
 	interrupted = 130
 )
 
-// Main runs the command on the program's arguments, and exits. Ctrl-C or SIGTERM cancels the work;
-// a second one ends the program at once.
+// Main runs the command on the program's arguments, and exits. Ctrl-C or SIGTERM cancels the work,
+// which saves any training; a second one ends the program at once.
 func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
@@ -48,7 +49,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return succeeded
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		err, status = errors.New("interrupted; no file was changed"), interrupted
+		err, status = explainInterrupt(err), interrupted
 	case usage:
 		status = misused
 	}
@@ -56,6 +57,13 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		_, _ = fmt.Fprintf(stderr, "argali: %s\n", line)
 	}
 	return status
+}
+
+func explainInterrupt(err error) error {
+	if saved, ok := errors.AsType[*checkpoint.InterruptedError](err); ok {
+		return fmt.Errorf("interrupted; the same command carries on from %s", saved.Path)
+	}
+	return errors.New("interrupted; nothing was saved")
 }
 
 // usageError is a mistake on the command line.
@@ -75,7 +83,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("argali {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), summaryCommand(), checkCommand(), versionCommand())
+	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), summaryCommand(), checkCommand(), devicesCommand(), versionCommand())
 	return root
 }
 

@@ -29,8 +29,8 @@ func Of(model *keras.Model, path string) (Signature, error) {
 	return s, nil
 }
 
-// Save is [keras.Model.Save], with the notes in the model's metadata if there are any.
-func (n Notes) Save(model *keras.Model, path string) error {
+// Attach puts the notes, if there are any, in the model's metadata, which is saved with it.
+func (n Notes) Attach(model *keras.Model) error {
 	encoded, err := json.Marshal(n)
 	if err != nil {
 		return err
@@ -42,5 +42,5 @@ func (n Notes) Save(model *keras.Model, path string) error {
 		}
 		model.Metadata[notesKey] = string(encoded)
 	}
-	return model.Save(path)
+	return nil
 }

@@ -1,0 +1,142 @@
+package keras
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/argali-ml/argali/internal/checkpoint"
+	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+const validationPrefix = "val_"
+
+// Checker is a Callback that can tell beforehand whether it suits a Fit. [Model.Check] asks it too.
+type Checker interface {
+	Callback
+	// Check is called before TrainBegin, and changes no file.
+	Check(o *Outline) error
+}
+
+// Outline says what a Fit is going to do.
+type Outline struct {
+	Model *Model
+	// Optimizer is the compiled one.
+	Optimizer Optimizer
+	// Options are those of Fit, with their defaults filled in.
+	Options FitOptions
+	// Logs names what is logged at the end of an epoch. A Checker appends what it is going to add.
+	Logs []string
+	// MoreLogs is set once an earlier callback, being no Checker, may add logs that are not named.
+	MoreLogs bool
+
+	_ struct{}
+}
+
+// CheckSaving returns why [Model.Save] would refuse the model, such as a class that is not registered.
+func (o *Outline) CheckSaving() error {
+	return o.Model.whileIntact(func() error {
+		_, err := o.Model.fileConfig()
+		return err
+	})
+}
+
+// HigherIsBetter tells in which direction a log, such as "val_accuracy", improves. That is known for
+// losses, and for metrics that are [engine.Directed], as all built-in ones are.
+func (m *Model) HigherIsBetter(log string) (higher, known bool) {
+	if !m.made() {
+		return false, false
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.compiled == nil {
+		return false, false
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(log, validationPrefix), "[")
+	return m.compiled.objective.HigherIsBetter(name)
+}
+
+// hasCheckers reports whether any callback wants to know of the Fit before it begins.
+func (f *fitting) hasCheckers() bool {
+	return f.backup != nil || slices.ContainsFunc(f.Callbacks, func(c Callback) bool {
+		_, checks := c.(Checker)
+		return checks
+	})
+}
+
+// checkCallbacks asks each Checker. The training step and the validation must have been traced.
+func (f *fitting) checkCallbacks() error {
+	o, err := f.outline()
+	if err != nil {
+		return err
+	}
+	var problems []error
+	for i, callback := range f.Callbacks {
+		checker, ok := callback.(Checker)
+		if !ok {
+			o.MoreLogs = true
+		} else if err := guard.Run(func() error { return checker.Check(o) }); err != nil {
+			problems = append(problems, f.listeners.blame(i, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (f *fitting) outline() (*Outline, error) {
+	if err := f.job.resetMetrics(); err != nil {
+		return nil, err
+	}
+	results, err := f.job.results("")
+	if err != nil {
+		return nil, err
+	}
+	f.model.mutex.Lock()
+	defer f.model.mutex.Unlock()
+	var measured []string
+	for _, result := range results {
+		measured = append(measured, result.name)
+	}
+	losses, custom := f.job.objective.Tracked()
+	measured = append(measured, losses...)
+	o := &Outline{Model: f.model, Optimizer: f.model.compiled.optimizer.Optimizer(), Options: f.FitOptions, Logs: slices.Concat(measured, custom)}
+	if !f.Validation.IsZero() {
+		for _, name := range measured {
+			o.Logs = append(o.Logs, validationPrefix+name)
+		}
+	}
+	return o, nil
+}
+
+// blame says which callback does not suit the Fit.
+func (a *audience) blame(callback int, err error) error {
+	return &wiring.CallbackError{Index: callback, Class: callbackClass(a.callbacks[callback]), Err: err}
+}
+
+func callbackClass(callback Callback) string {
+	if class, ok := codec.ClassOf(callback); ok {
+		return class.Name
+	}
+	typ := reflect.TypeOf(callback)
+	if typ.Kind() == reflect.Pointer {
+		typ = typ.Elem()
+	}
+	return typ.Name()
+}
+
+// findBackup returns what a callback has asked of checkpoints, or nil.
+func (f *fitting) findBackup() (*backup, error) {
+	var found *backup
+	for i, callback := range f.Callbacks {
+		requester, ok := callback.(checkpoint.Requester)
+		if ok && found != nil {
+			return nil, f.listeners.blame(i, errors.New("is given twice, but a run resumes from one folder"))
+		}
+		if ok {
+			found = &backup{Policy: requester.CheckpointPolicy(f.Output), fit: f, callback: i}
+		}
+	}
+	return found, nil
+}
