@@ -29,7 +29,17 @@ func NewHook(report func(Finding) error, dumper *Dumper) Hook { return Hook{repo
 var _ function.Wrapper = (*Hook)(nil)
 
 // WrapDevice returns a device that checks each step of inner.
-func (h *Hook) WrapDevice(inner function.Device) function.Device { return device{h, inner} }
+func (h *Hook) WrapDevice(inner function.Device) function.Device {
+	if _, ok := inner.(function.Resident); ok {
+		return resident{device{h, inner}}
+	}
+	return device{h, inner}
+}
+
+// resident spares a GPU's variables the way to the host. They are read only through programs.
+type resident struct{ device }
+
+func (resident) KeepsVariables() {}
 
 type device struct {
 	hook  *Hook

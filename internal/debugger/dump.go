@@ -3,7 +3,6 @@ package debugger
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -16,7 +15,6 @@ import (
 
 	G "gorgonia.org/gorgonia"
 
-	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/format/npy"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
@@ -172,9 +170,24 @@ func (d *Dumper) write(name string, a *prim.Array) error {
 		slog.Warn("the debugger's dumps have reached their limit and stop here; its checks go on", "folder", d.folder, limitVariable, d.limit)
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+	if err := store(file, a); err != nil {
 		return fmt.Errorf("cannot dump %s: %w", name, err)
 	}
 	d.used = used
-	return atomicfile.Write(file, func(w io.Writer) error { return npy.Write(w, a) })
+	return nil
+}
+
+// store does not wait for the disk, as it would for a model: a step may have hundreds of dumps.
+func store(name string, a *prim.Array) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(npy.Write(file, a), file.Close()); err != nil {
+		_ = os.Remove(name)
+	}
+	return err
 }

@@ -79,6 +79,7 @@ type placedNode struct {
 
 // add adds n and all that it reads. A constant is repeated in each layer that reads it.
 func (d *graphDef) add(n *graph.Node, reader string, hasOneResult bool) string {
+	n = graph.Plain(n)
 	at := placedNode{n, reader}
 	if n.Scope != "" {
 		_, at.layer, _ = strings.Cut(n.Scope, "/") // the model's own name comes first

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
+	"unicode"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -77,7 +79,7 @@ func sans(points vg.Length) font.Font {
 
 func (panel panel) plot(first, last float64) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.Title.TextStyle.Font = title(panel.name), sans(12)
+	p.Title.Text, p.Title.TextStyle.Font = title(panel.name, sans(12)), sans(12)
 	p.X.Label.Text = "epoch"
 	if missing := panel.missing(); missing > 0 {
 		p.X.Label.Text = fmt.Sprintf("epoch (not finite, and not drawn: %d)", missing)
@@ -105,11 +107,29 @@ func (panel panel) plot(first, last float64) (*plot.Plot, error) {
 			p.Legend.Add(partNames[part], &style)
 		}
 	}
-	p.Legend.Top, p.Legend.ThumbnailWidth = panel.endsLow(p.Y.Min, p.Y.Max), 14
+	p.Legend.Top, p.Legend.ThumbnailWidth, p.Legend.Padding = panel.endsLow(p.Y.Min, p.Y.Max), 14, 2
 	if p.Legend.YOffs = 4; p.Legend.Top {
 		p.Legend.YOffs = -4
 	}
 	scaleEpochs(&p.X, first, last)
 	scaleValues(&p.Y)
 	return p, nil
+}
+
+// title returns a name as one line that fits over a panel. What the font cannot show is spelled as in Go.
+func title(name string, f font.Font) string {
+	face := font.DefaultCache.Lookup(f, f.Size)
+	var letters []string
+	for _, r := range name {
+		letter := string(r)
+		if glyph, _ := face.Face.GlyphIndex(nil, r); glyph == 0 || !unicode.IsGraphic(r) {
+			letter = strings.Trim(fmt.Sprintf("%+q", r), "'")
+		}
+		letters = append(letters, letter)
+	}
+	text := strings.Join(letters, "")
+	for ends := min(len(letters)/2, int(panelWidth/f.Size)*2); face.Width(text) > panelWidth-3*padding; ends-- {
+		text = strings.Join(letters[:ends], "") + "…" + strings.Join(letters[len(letters)-ends:], "")
+	}
+	return text
 }

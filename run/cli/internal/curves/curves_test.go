@@ -99,3 +99,14 @@ func TestAxesHoldTheValuesAndHaveFewDistinctLabels(t *testing.T) {
 		}
 	}
 }
+
+func TestTitles(t *testing.T) {
+	for name, want := range map[string]string{"größe_loss": "größe_loss", "a\n日": `a\n\u65e5`} {
+		if got := title(name, sans(12)); got != want {
+			t.Errorf("the title of %q is %q, want %q", name, got, want)
+		}
+	}
+	if got := title("a"+strings.Repeat("W", 500)+"z", sans(12)); !strings.HasPrefix(got, "aW") || !strings.HasSuffix(got, "Wz") || len(got) > 32 {
+		t.Errorf("a long name is cut to %q", got)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gonum.org/v1/plot/plotter"
 )
@@ -115,20 +114,4 @@ func (panel panel) endsLow(low, high float64) bool {
 		}
 	}
 	return above >= below
-}
-
-const maxTitle = 44
-
-// title returns a name as one line that fits over a panel.
-func title(name string) string {
-	runes := []rune(name)
-	if len(runes) > maxTitle {
-		runes = slices.Concat(runes[:maxTitle/2], []rune{'…'}, runes[len(runes)-maxTitle/2:])
-	}
-	for i, r := range runes {
-		if !unicode.IsGraphic(r) || r == unicode.ReplacementChar {
-			runes[i] = '?'
-		}
-	}
-	return string(runes)
 }
