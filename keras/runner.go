@@ -13,6 +13,7 @@ import (
 	"github.com/argali-ml/argali/internal/objective"
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // mode is what is done with a batch.
@@ -35,11 +36,12 @@ type runner struct {
 	revision uint64               // of what the layers have adapted to
 	cpus     map[int]function.CPU // by their threads
 	// optimizers holds the state of those that a custom step uses beside the compiled one.
-	optimizers map[Optimizer]*optimize.State
+	optimizers []*optimize.State
 	// inferences gives each batch outside training random numbers of its own.
 	inferences int64
 	// measuring is the job whose sums the metrics' variables hold.
 	measuring *job
+	queued    queued
 }
 
 // trace is one mode's computation for one kind of batch.
@@ -74,6 +76,7 @@ type job struct {
 	trace       *trace // of the last batch
 	objective   *objective.Objective
 	sums        objective.Snapshot // while another job is measuring
+	late        error              // of a queued step, until the job asks
 }
 
 var errNotCompiled = errors.New("the model is not compiled; call Compile first")
@@ -82,12 +85,16 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
 	if !m.made() {
 		return nil, errNotMade
 	}
-	if err := strategy.Err(); err != nil {
+	gpu, err := strategy.GPU(wiring.Key{})
+	if err != nil {
 		return nil, err
 	}
-	m.mutex.Lock()
-	j := &job{model: m, mode: mode, device: m.runner.cpu(strategy.Threads())}
-	m.mutex.Unlock()
+	j := &job{model: m, mode: mode, device: gpu}
+	if gpu == nil {
+		m.mutex.Lock()
+		j.device = m.runner.cpu(strategy.Threads())
+		m.mutex.Unlock()
+	}
 	return j, j.refresh()
 }
 
@@ -115,7 +122,8 @@ func (j *job) refresh() error {
 	return m.compiled.optimizer.CheckIntact()
 }
 
-// run computes one batch, and hands any outputs to keep before another batch can overwrite them.
+// run computes one batch, and hands any outputs to keep before another batch can overwrite them. With no
+// keep, a GPU may still be at work when it returns: call settle after the last batch.
 func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) error {
 	m := j.model
 	m.mutex.Lock()
@@ -123,21 +131,26 @@ func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) erro
 	if err := cmp.Or(j.prepare(batch), j.claimMetrics()); err != nil {
 		return err
 	}
+	if err := j.takeTurn(); err != nil {
+		return err
+	}
 	step := function.Step{Seed: m.seed, Number: m.steps}
 	if j.mode != training {
 		m.runner.inferences++
 		step.Number = -m.runner.inferences
 	}
-	outputs, err := j.trace.function.Run(j.device, step, j.trace.feeds)
-	switch {
-	case err != nil:
-		return err
-	case j.mode == training:
-		m.steps++
-	case keep != nil:
+	if keep != nil {
+		outputs, err := j.trace.function.Run(j.device, step, j.trace.feeds)
+		if err != nil {
+			return err
+		}
 		return keep(outputs)
 	}
-	return nil
+	err := j.start(step)
+	if err == nil && j.mode == training {
+		m.steps++
+	}
+	return err
 }
 
 // rehearse finds the faults that run would, short of those in the values, and changes nothing.
@@ -147,6 +160,7 @@ func (j *job) rehearse(batch data.Batch) error {
 	if err := j.prepare(batch); err != nil {
 		return err
 	}
+	j.model.runner.drain()
 	return j.trace.function.Prepare(j.device, j.trace.feeds)
 }
 

@@ -19,7 +19,7 @@ stand for the only ones; an .npy file of inputs; or a run file, which stands for
 // inference is what evaluate and predict share: a model, data, and where to run.
 type inference struct {
 	batchSize, threads int
-	device             string
+	device, precision  string
 	set                []string
 	table              tableFlags
 	// targets is set if the rows must have the right answers.
@@ -29,14 +29,15 @@ type inference struct {
 
 func (in *inference) addFlags(c *cobra.Command) {
 	c.Flags().IntVar(&in.batchSize, "batch-size", 32, "rows in a batch")
-	c.Flags().StringVar(&in.device, "device", "cpu:0", "the device to run on")
+	c.Flags().StringVar(&in.device, "device", "cpu:0", "the device to run on, such as gpu:0")
+	c.Flags().StringVar(&in.precision, "precision", "float32", "of products on a GPU: float32, tf32 or mixed_bfloat16")
 	c.Flags().IntVar(&in.threads, "threads", 0, "the most threads to compute with (default all cores)")
 	c.Flags().StringArrayVar(&in.set, "set", nil, "override a key of the run file in DATA or --like; may be repeated")
 	in.table.addTo(c)
 }
 
 func (in *inference) strategy() distribute.Strategy {
-	return distribute.OneDevice(in.device).WithThreads(in.threads)
+	return distribute.OneDevice(in.device).WithThreads(in.threads).WithPrecision(distribute.Precision(in.precision))
 }
 
 func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.Model, fed, error) {

@@ -17,7 +17,7 @@ template <int N, bool GUARDED> struct Copies {
 
   INLINE void run() const {
     if (GUARDED && fault->site != 0) return;
-    int p = blockIdx.x / (u32)blocks;
+    int p = N == 1 ? 0 : blockIdx.x / (u32)blocks;  // a constant keeps the arguments out of local memory
     u64 bits = (u64)pieces[p].to | (u64)pieces[p].from | sizes[p].row | sizes[p].pitch;
     if (bits % 16 == 0) copy<Quad>(p);
     else if (bits % 4 == 0) copy<u32>(p);

@@ -6,7 +6,7 @@ package kernels
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	_ "embed" // for the templates
 	"fmt"
 	"slices"
 	"strings"

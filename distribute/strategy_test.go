@@ -1,0 +1,41 @@
+//go:build !gpu
+
+package distribute
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/argali-ml/argali/internal/cuda"
+)
+
+func TestWhatIsRefused(t *testing.T) {
+	for strategy, want := range map[Strategy]string{
+		OneDevice("gpu:0"):                             `"gpu:0" is not available: this build has no GPU back end; make one with tools/build-gpu`,
+		OneDevice("GPU").WithPrecision(TF32):           "no GPU back end",
+		OneDevice("gpu:-1"):                            `there is no device "gpu:-1"`,
+		OneDevice("gpus"):                              "there is no device",
+		OneDevice("cpu:1"):                             "there is no device",
+		OneDevice("cpu:0").WithPrecision(TF32):         "tf32 needs a GPU",
+		Strategy{}.WithPrecision(MixedBFloat16):        "mixed_bfloat16 needs a GPU",
+		OneDevice("gpu:0").WithPrecision("mixed_half"): `float32, tf32 or mixed_bfloat16, not "mixed_half"`,
+		Strategy{}.WithThreads(-1):                     "threads must be",
+	} {
+		if err := strategy.Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %q", strategy, err, want)
+		}
+	}
+	for _, strategy := range []Strategy{{}, OneDevice("CPU"), OneDevice("cpu:0").WithPrecision(Float32).WithThreads(2)} {
+		if err := strategy.Err(); err != nil {
+			t.Errorf("%+v: %v", strategy, err)
+		}
+	}
+}
+
+func TestTheDefaultBuildListsTheProcessor(t *testing.T) {
+	devices, err := Devices()
+	if len(devices) != 1 || devices[0].Name != "cpu:0" || !errors.Is(err, cuda.ErrNotBuilt) {
+		t.Errorf("got %v and %v", devices, err)
+	}
+}

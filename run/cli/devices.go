@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/argali-ml/argali/distribute"
+)
+
+func devicesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "devices",
+		Short: "List the devices that a model can run on",
+		Args:  takes,
+		RunE: func(c *cobra.Command, _ []string) error {
+			devices, whyNoGPU := distribute.Devices()
+			lines := []string{"DEVICE\tNAME\tMEMORY"}
+			for _, d := range devices {
+				memory := "unknown"
+				if d.Bytes > 0 {
+					memory = fmt.Sprintf("%.1f GiB", float64(d.Bytes)/(1<<30))
+				}
+				lines = append(lines, d.Name+"\t"+d.Description+"\t"+memory)
+			}
+			table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+			if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
+				return err
+			}
+			err := table.Flush()
+			if whyNoGPU != nil {
+				c.PrintErrln("no GPU:", whyNoGPU)
+			}
+			return err
+		},
+	}
+}
