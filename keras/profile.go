@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
@@ -45,7 +47,9 @@ type ProfileEntry struct {
 func (e ProfileEntry) GFLOPS() float64 { return e.Operations / float64(max(e.Time, 1)) }
 
 // Kernels returns an entry for each kernel of each layer, the slowest first.
-func (p *Profile) Kernels() []ProfileEntry { return p.grouped(func(e ProfileEntry) string { return e.Kernel }) }
+func (p *Profile) Kernels() []ProfileEntry {
+	return p.grouped(func(e ProfileEntry) string { return e.Kernel })
+}
 
 // Layers returns an entry for each layer, the slowest first.
 func (p *Profile) Layers() []ProfileEntry { return p.grouped(func(ProfileEntry) string { return "" }) }
@@ -77,7 +81,9 @@ func (p *Profile) String() string {
 	for _, e := range p.kernels {
 		computing += e.Time
 	}
-	share := func(part time.Duration) string { return fmt.Sprintf("%5.1f%%", 100*float64(part)/float64(max(p.Total, 1))) }
+	share := func(part time.Duration) string {
+		return fmt.Sprintf("%5.1f%%", 100*float64(part)/float64(max(p.Total, 1)))
+	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) }
 	row(fmt.Sprintf("%d training steps in %v", p.Steps, rounded(p.Total)))
@@ -128,32 +134,35 @@ func (d profiled) Compile(g *graph.Graph, states []plan.State) (function.Program
 	return d.CompileTimed(g, states, func(k plan.Kernel) plan.Stopwatch {
 		e := &ProfileEntry{Layer: cmp.Or(k.Scope, "(step)"), Kernel: k.Name + " " + k.Result.String()}
 		d.profile.kernels = append(d.profile.kernels, e)
-		return func(took time.Duration) { e.Calls, e.Time, e.Operations = e.Calls+1, e.Time+took, e.Operations+k.Operations }
+		return func(took time.Duration) {
+			e.Calls, e.Time, e.Operations = e.Calls+1, e.Time+took, e.Operations+k.Operations
+		}
 	})
 }
 
-// now returns the time, if there is a profile to need it.
-func (p *Profile) now() (t time.Time) {
-	if p != nil {
-		t = time.Now()
+// waitingFor returns the batches, and counts the time that they take to come. p may be nil.
+func (p *Profile) waitingFor(batches iter.Seq2[data.Batch, error]) iter.Seq2[data.Batch, error] {
+	if p == nil {
+		return batches
 	}
-	return t
-}
-
-func (p *Profile) waitedSince(start time.Time) {
-	if p != nil {
-		p.Waiting += time.Since(start)
-	}
-}
-
-func (p *Profile) stepped() {
-	if p != nil {
-		p.Steps++
+	return func(yield func(data.Batch, error) bool) {
+		asked := time.Now()
+		for batch, err := range batches {
+			p.Waiting += time.Since(asked)
+			if !yield(batch, err) {
+				return
+			}
+			asked = time.Now()
+		}
 	}
 }
 
-func (p *Profile) ranSince(start time.Time) {
-	if p != nil {
-		p.Total += time.Since(start)
+// start returns the function that ends the profile of a call of Fit, which has taken so many steps.
+func (p *Profile) start() (end func(steps int)) {
+	start := time.Now()
+	return func(steps int) {
+		if p != nil {
+			p.Steps, p.Total = p.Steps+steps, p.Total+time.Since(start)
+		}
 	}
 }

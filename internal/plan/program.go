@@ -12,6 +12,7 @@ import (
 	"github.com/argali-ml/argali/internal/cpu/product"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/residence"
 )
 
 // State is an input of the graph that stays in place from run to run.
@@ -23,6 +24,8 @@ type State struct {
 	// Version, unless it is nil, grows whenever the value may have changed. What is computed from such
 	// states alone, if they are ReadOnly, is kept from run to run.
 	Version func() uint64
+	// Ledger, if set, lets a device with a memory of its own keep the value there between runs.
+	Ledger *residence.Ledger
 }
 
 // ReadOnly is the Output of a State that the program does not change.

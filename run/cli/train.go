@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -28,8 +29,17 @@ func trainCommand() *cobra.Command {
 		Short:   "Train the model of a run file, and save model.keras and history.json",
 		Example: "  argali train configs/digits.yaml --set fit.epochs=3 --set output=runs/short",
 	}
+	profile := c.Flags().Bool("profile", false, "print the time of each layer and kernel, and the wait for data")
 	return withRunOptions(c, func(path string, options run.Options) error {
+		if *profile {
+			options.Profile = &keras.Profile{}
+		}
 		result, err := run.File(c.Context(), path, options)
+		// A run that is interrupted has shown where its time goes, too.
+		if *profile && options.Profile.Steps > 0 {
+			_, unprinted := fmt.Fprintln(c.OutOrStdout(), options.Profile)
+			err = cmp.Or(err, unprinted)
+		}
 		if err != nil {
 			return err
 		}
