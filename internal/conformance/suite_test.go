@@ -23,6 +23,7 @@ var groups = []struct {
 	{"layout", layout}, {"indexing", indexing}, {"reductions", reductions}, {"rows", rowwise}, {"large", large},
 	{"products", products}, {"convolution", convolutions}, {"pooling", pooling},
 	{"range errors", rangeErrors}, {"states", states}, {"scan", scans}, {"host", hostOps}, {"graphs", randomGraphs},
+	{"late states", lateStates}, {"extremes", extremes},
 }
 
 // conform runs the whole suite on a device.
