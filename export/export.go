@@ -17,6 +17,9 @@ import (
 	"github.com/argali-ml/argali/keras"
 )
 
+// key opens the doors that package keras keeps for exporters.
+var key wiring.Key
+
 // UnsupportedError lists all that a format cannot express of a model. Nothing has been written.
 type UnsupportedError struct {
 	// Format is "ONNX" or "SavedModel".
@@ -49,7 +52,7 @@ func (e *UnsupportedError) Error() string {
 // express and carries on. If anything was noted, the error is an *UnsupportedError.
 func lower[T any](model *keras.Model, format string, translate func(*inference.Graph) T) (result T, err error) {
 	defer guard.Recover(&err)
-	g, err := model.Inference(wiring.Key{})
+	g, err := model.Inference(key)
 	if err != nil {
 		return result, err
 	}

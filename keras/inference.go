@@ -2,6 +2,7 @@ package keras
 
 import (
 	"cmp"
+	"path"
 
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/inference"
@@ -27,4 +28,21 @@ func (m *Model) Inference(wiring.Key) (g *inference.Graph, err error) {
 		return err
 	})
 	return g, err
+}
+
+// WeightPaths is how package export names [WeightsOf] the model: by their paths in this model, whichever
+// others share them. It is no part of the API.
+func (m *Model) WeightPaths(wiring.Key) []string {
+	places := map[*Variable]string{}
+	m.eachLayer(func(layer Layer, prefix string) {
+		variables := internals.OwnVariables(layer)
+		for i, name := range numbered(variables) {
+			places[variables[i]] = path.Join(prefix, name)
+		}
+	})
+	var paths []string
+	for _, v := range WeightsOf(m) {
+		paths = append(paths, places[v])
+	}
+	return paths
 }

@@ -57,14 +57,18 @@ func checkDestination(out string, inputs []string) error {
 	if ending := extension(out); ending != ".npz" && ending != ".csv" {
 		return misusef("--out must end in .npz or .csv, and %s does not", out)
 	}
-	if existing, err := os.Stat(out); err == nil {
-		for _, input := range inputs {
-			if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
-				return misusef("--out would replace %s, which is being read; name another file", input)
-			}
+	for _, input := range inputs {
+		if isSameFile(input, out) {
+			return misusef("--out would replace %s, which is being read; name another file", input)
 		}
 	}
 	return atomicfile.CheckWritable(out)
+}
+
+func isSameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func writePredictions(path string, columns []data.Column) error {

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/argali-ml/argali/export"
+	"github.com/argali-ml/argali/keras"
+)
+
+var exporters = map[string]func(model *keras.Model, path string) error{
+	"onnx":        export.ONNX,
+	"safetensors": export.Safetensors,
+	"saved_model": func(model *keras.Model, path string) error {
+		return export.SavedModel(model, path, export.SavedModelOptions{})
+	},
+}
+
+func exportCommand() *cobra.Command {
+	var format, out string
+	formats := strings.Join(slices.Sorted(maps.Keys(exporters)), ", ")
+	c := &cobra.Command{
+		Use:   "export MODEL",
+		Short: "Write a model as ONNX, as a TensorFlow SavedModel, or its weights as safetensors",
+		Long: `MODEL is a .keras file, a checkpoint, or a folder of checkpoints, which stands for its newest.
+If the format cannot express some layers, all of them are listed and nothing is written.`,
+		Example: "  argali export runs/fashion/model.keras --format onnx --out fashion.onnx",
+		Args:    takes,
+		RunE: func(c *cobra.Command, args []string) error {
+			switch {
+			case exporters[format] == nil:
+				return misusef("--format must be one of %s, not %q", formats, format)
+			case out == "":
+				return misusef("--out must name the file or folder to write")
+			case isSameFile(args[0], out):
+				return misusef("--out would replace %s, which is being read; name another", args[0])
+			}
+			// Exporting needs no loss or optimizer, so one that cannot be loaded is no obstacle.
+			model, err := keras.Load(args[0], keras.LoadOptions{SkipCompile: true})
+			if err != nil {
+				return err
+			}
+			if err := c.Context().Err(); err != nil {
+				return err
+			}
+			return exporters[format](model, out)
+		},
+	}
+	c.Flags().StringVar(&format, "format", "", "one of "+formats)
+	c.Flags().StringVar(&out, "out", "", "the file to write, or the folder of a SavedModel")
+	return c
+}
