@@ -140,7 +140,7 @@ func TestTensorBoardsArguments(t *testing.T) {
 	}
 	for _, refused := range []string{"profile_batch: 2", "embeddings_freq: 1", "embeddings_metadata: words.tsv", "update_freq: step", "histogram_freq: -1"} {
 		_, err := decode("{" + refused + "}")
-		kit.WantError(t, err, refused[:strings.Index(refused, ":")])
+		kit.WantError(t, err, strings.Split(refused, ":")[0])
 	}
 	_, err := boardFit(t, debugModel(t, debugStill()), t.TempDir(), &callbacks.TensorBoard{WriteImages: true})
 	kit.WantError(t, err, "write_images needs histogram_freq")

@@ -32,7 +32,7 @@ const maxImageSide = 1024
 // weightImage shows the least value as black and the greatest as white. A matrix lies on its longer
 // side, and a convolution's kernel is a grid of its filters. What is not finite is left transparent.
 func weightImage(a *prim.Array) image.Image {
-	shape := prim.Shape(slices.DeleteFunc(slices.Clone(a.Shape()), func(n int) bool { return n == 1 }))
+	shape := slices.DeleteFunc(slices.Clone(a.Shape()), func(n int) bool { return n == 1 })
 	if len(shape) == 1 {
 		shape = prim.Shape{1, shape[0]}
 	}
