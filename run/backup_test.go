@@ -3,6 +3,7 @@ package run_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -76,4 +77,21 @@ func TestCheckFindsWhatCallbacksWouldRefuse(t *testing.T) {
 	listing("    - BackupAndRestore\n")
 	interrupt(t)
 	wantLines(t, run.Check(t.Context(), "run.yaml", quiet("fit.batch_size=8")), "run.yaml:17: …data.batch_size was 32 and is 8…allow_changes")
+}
+
+func TestATableResumesAndItsCheckpointsKnowItsColumns(t *testing.T) {
+	workspace(t)
+	write(t, "rows.csv", "size,colour,kind\n"+strings.Repeat("1,red,a\n2,blue,b\n,green,c\n4,red,b\n", 5))
+	const table = `model: {layers: [FeatureSpace, {Dense: {units: 3, activation: softmax}}]}
+data: {train: {csv: {path: rows.csv, target: kind}}, split: 0.2}
+fit: {epochs: 3, batch_size: 8, class_weight: {a: 2}, callbacks: [BackupAndRestore]}
+output: out
+`
+	want := train(t, table)
+	interrupt(t)
+	saved := must(keras.Load("out/backup", keras.LoadOptions{}))
+	got := train(t, table)
+	if !slices.Equal(weightsOf(t, got.Model), weightsOf(t, want.Model)) || !maps.Equal(saved.Metadata, want.Model.Metadata) {
+		t.Errorf("other weights, or the metadata %v", saved.Metadata)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -60,7 +61,7 @@ func (f *Folder) tryLock() error {
 	// NFS grants an exclusive lock only on a file that is open for writing.
 	f.lock = flock.New(filepath.Join(f.path, lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 	switch locked, err := f.lock.TryLock(); {
-	case errors.Is(err, errors.ErrUnsupported):
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.ENOLCK):
 		f.Unlocked = true
 		return nil
 	case err != nil:
