@@ -10,6 +10,7 @@ import (
 // The fields of GraphDef, VersionDef, NodeDef, a map's entry, and AttrValue with its ListValue.
 const (
 	graphNode       = 1
+	graphLibrary    = 2
 	graphVersions   = 4
 	versionProducer = 1
 
@@ -21,10 +22,15 @@ const (
 	entryKey   = 1
 	entryValue = 2
 
-	attrList  = 1
-	attrText  = 2
-	attrType  = 6
-	attrShape = 7
+	attrList     = 1
+	attrText     = 2
+	attrInt      = 3
+	attrFloat    = 4
+	attrBool     = 5
+	attrType     = 6
+	attrShape    = 7
+	attrTensor   = 8
+	attrFunction = 10
 )
 
 // producer is the version of GraphDef that TensorFlow 2.19 writes.
@@ -44,21 +50,20 @@ type Attr Message
 func TextAttr(text string) Attr { return Attr(Message{}.Text(attrText, text)) }
 
 // TypeAttr returns a DataType.
-func TypeAttr(dtype prim.DType) Attr { return Attr(Message{}.Int(attrType, dataTypes[dtype])) }
+func TypeAttr(dtype prim.DType) Attr { return DataTypeOf(dtype).Attr() }
 
 // ShapesAttr returns a list of shapes.
 func ShapesAttr(shapes ...prim.Shape) Attr {
-	var list Message
-	for _, shape := range shapes {
-		list = list.Bytes(attrShape, Shape(shape))
-	}
-	return Attr(Message{}.Bytes(attrList, list))
+	return listAttr(shapes, func(m Message, shape prim.Shape) Message { return m.Bytes(attrShape, Shape(shape)) })
 }
 
 // Graph returns a GraphDef.
-func Graph(nodes []Node) (m Message) {
+func Graph(nodes []Node, functions ...Function) (m Message) {
 	for _, n := range nodes {
 		m = m.Bytes(graphNode, n.message())
+	}
+	if len(functions) > 0 {
+		m = m.Bytes(graphLibrary, library(functions))
 	}
 	return m.Bytes(graphVersions, Message{}.Int(versionProducer, producer))
 }
@@ -69,7 +74,7 @@ func (n Node) message() Message {
 		m = m.Text(nodeInput, input)
 	}
 	for _, key := range slices.Sorted(maps.Keys(n.Attrs)) {
-		m = m.Bytes(nodeAttr, Message{}.Text(entryKey, key).Bytes(entryValue, n.Attrs[key]))
+		m = m.Entry(nodeAttr, key, n.Attrs[key])
 	}
 	return m
 }

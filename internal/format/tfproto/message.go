@@ -31,3 +31,13 @@ func (m Message) Bytes(field protowire.Number, value []byte) Message {
 func (m Message) Text(field protowire.Number, value string) Message {
 	return m.Bytes(field, []byte(strings.ToValidUTF8(value, "\ufffd")))
 }
+
+// Fixed32 appends a fixed32.
+func (m Message) Fixed32(field protowire.Number, value uint32) Message {
+	return protowire.AppendFixed32(protowire.AppendTag(m, field, protowire.Fixed32Type), value)
+}
+
+// Entry appends an entry of a map from strings to strings or messages.
+func (m Message) Entry(field protowire.Number, key string, value []byte) Message {
+	return m.Bytes(field, Message{}.Text(entryKey, key).Bytes(entryValue, value))
+}

@@ -7,10 +7,24 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// dataTypes are the numbers of TensorFlow's DataType.
-var dataTypes = [...]int64{prim.Float32: 1, prim.Int32: 3, prim.Uint8: 4, prim.String: 7, prim.Int64: 9, prim.Bool: 10}
+// DataType is TensorFlow's number for a type of elements.
+type DataType int64
 
-const doubleType = 2
+// The types that are in use.
+const (
+	Float32     DataType = 1
+	float64Type DataType = 2
+	Int32       DataType = 3
+	Uint8       DataType = 4
+	String      DataType = 7
+	Int64       DataType = 9
+	Bool        DataType = 10
+)
+
+// DataTypeOf returns the number of a dtype.
+func DataTypeOf(dtype prim.DType) DataType {
+	return [...]DataType{prim.Float32: Float32, prim.Int32: Int32, prim.Uint8: Uint8, prim.String: String, prim.Int64: Int64, prim.Bool: Bool}[dtype]
+}
 
 // The fields of TensorShapeProto, its Dim, and TensorProto.
 const (
@@ -31,13 +45,13 @@ func Shape(shape prim.Shape) (m Message) {
 	return m
 }
 
-func tensorOf(dataType int64, shape prim.Shape) Message {
-	return Message{}.Int(tensorDType, dataType).Bytes(tensorShape, Shape(shape))
+func tensorOf(dataType DataType, shape prim.Shape) Message {
+	return Message{}.Int(tensorDType, int64(dataType)).Bytes(tensorShape, Shape(shape))
 }
 
 // Tensor returns a TensorProto.
 func Tensor(a *prim.Array) Message {
-	m := tensorOf(dataTypes[a.DType()], a.Shape())
+	m := tensorOf(DataTypeOf(a.DType()), a.Shape())
 	if a.DType() != prim.String {
 		return m.Bytes(tensorContent, a.Bytes())
 	}
@@ -53,5 +67,5 @@ func Doubles(values []float64, shape prim.Shape) Message {
 	for _, v := range values {
 		content = binary.LittleEndian.AppendUint64(content, math.Float64bits(v))
 	}
-	return tensorOf(doubleType, shape).Bytes(tensorContent, content)
+	return tensorOf(float64Type, shape).Bytes(tensorContent, content)
 }

@@ -29,8 +29,8 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// checksum is CRC-32C, masked so that content which holds checksums does not weaken it.
-func checksum(content []byte) uint32 {
+// Checksum is CRC-32C, masked so that content which holds checksums does not weaken it.
+func Checksum(content []byte) uint32 {
 	sum := crc32.Checksum(content, castagnoli)
 	return (sum>>15 | sum<<17) + 0xa282ead8
 }
@@ -38,7 +38,7 @@ func checksum(content []byte) uint32 {
 // checked reports whether the last bytes of b are the checksum of the others.
 func checked(b []byte) bool {
 	end := len(b) - checksumSize
-	return binary.LittleEndian.Uint32(b[end:]) == checksum(b[:end])
+	return binary.LittleEndian.Uint32(b[end:]) == Checksum(b[:end])
 }
 
 func tooLong(length uint64) error {
@@ -51,8 +51,8 @@ func Append(file, content []byte) ([]byte, error) {
 		return file, tooLong(uint64(len(content)))
 	}
 	file = binary.LittleEndian.AppendUint64(file, uint64(len(content)))
-	file = binary.LittleEndian.AppendUint32(file, checksum(file[len(file)-lengthSize:]))
-	return binary.LittleEndian.AppendUint32(append(file, content...), checksum(content)), nil
+	file = binary.LittleEndian.AppendUint32(file, Checksum(file[len(file)-lengthSize:]))
+	return binary.LittleEndian.AppendUint32(append(file, content...), Checksum(content)), nil
 }
 
 // A Reader reads records, and checks each.

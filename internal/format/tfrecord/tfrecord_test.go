@@ -62,7 +62,7 @@ func TestEveryChangedBitAndEveryCutIsAnError(t *testing.T) {
 
 func TestALongRecordIsRefusedByItsHeader(t *testing.T) {
 	header := binary.LittleEndian.AppendUint64(nil, MaxRecord+1)
-	if _, err := readAll(binary.LittleEndian.AppendUint32(header, checksum(header))); !strings.Contains(fmt.Sprint(err), "limit of 256 MiB") {
+	if _, err := readAll(binary.LittleEndian.AppendUint32(header, Checksum(header))); !strings.Contains(fmt.Sprint(err), "limit of 256 MiB") {
 		t.Errorf("got error %v", err)
 	}
 }

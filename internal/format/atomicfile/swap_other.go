@@ -1,0 +1,5 @@
+//go:build !linux
+
+package atomicfile
+
+func swap(fresh, old string) error { return swapInSteps(fresh, old) }
