@@ -3,10 +3,10 @@ package export
 import (
 	"io"
 
+	"github.com/argali-ml/argali/export/internal/onnx"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/format/onnxproto"
 	"github.com/argali-ml/argali/internal/inference"
-	"github.com/argali-ml/argali/internal/onnx"
 	"github.com/argali-ml/argali/keras"
 )
 

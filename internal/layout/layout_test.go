@@ -25,7 +25,7 @@ var floors = [][]string{
 	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective", "internal/optimize"},
 	{"initializers", "layers/regularizers", "layers/constraints", "optimizers/schedules"},
 	{"internal/adapt", "internal/cuda", "internal/debugger", "keras/tensorboard"},
-	{"data", "internal/function", "internal/onnx"},
+	{"data", "internal/function"},
 	{"ops"},
 	{"internal/operation", "internal/literal"},
 	{"engine", "internal/checkpoint"},
