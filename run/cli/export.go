@@ -38,8 +38,13 @@ If the format cannot express some layers, all of them are listed and nothing is 
 			case isSameFile(args[0], out):
 				return misusef("--out would replace %s, which is being read; name another", args[0])
 			}
-			// Exporting needs no loss or optimizer, so one that cannot be loaded is no obstacle.
-			model, err := keras.Load(args[0], keras.LoadOptions{SkipCompile: true})
+			// Only a SavedModel carries the loss and the optimizer, and one that cannot be loaded is no obstacle.
+			model, err := keras.Load(args[0], keras.LoadOptions{SkipCompile: format != "saved_model"})
+			if why := err; why != nil && format == "saved_model" {
+				if model, err = keras.Load(args[0], keras.LoadOptions{SkipCompile: true}); err == nil {
+					c.PrintErrln("The loss, the metrics and the optimizer are left out:", why)
+				}
+			}
 			if err != nil {
 				return err
 			}
