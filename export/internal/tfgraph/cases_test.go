@@ -43,7 +43,7 @@ func elementwiseCases(r *trial) {
 	for _, f := range []prim.Func{prim.Div, prim.Mod} {
 		r.op(f, nil, vector[int32](math.MinInt32, 7, -7, 7), vector[int32](-1, 0, 2, -2))
 	}
-	odd, even := prim.Shape{2, 1, 2, 1, 2, 1, 2, 1, 2}, prim.Shape{3, 1, 3, 1, 2, 1, 2, 1}
+	odd, even := prim.Shape{1, 2, 1, 2, 1, 2, 1, 2}, prim.Shape{3, 1, 3, 1, 2, 1, 2, 1}
 	r.op(prim.Sub, batch, r.floats(odd...), r.floats(even...))
 	r.op(prim.Select, batch, r.draw(prim.Bool, odd), r.floats(even...), r.floats())
 	r.op(prim.Add, batch, r.floats(odd...), r.floats(2))

@@ -37,14 +37,14 @@ func isBias(x, bias prim.Type) bool {
 	return x.DType == prim.Float32 && rank >= 2 && x.Shape[rank-1] > 0 && slices.Equal(bias.Shape, x.Shape[rank-1:])
 }
 
-// matchShapes broadcasts the operands to the result's shape, but for the scalars of a binary function.
+// matchShapes broadcasts the operands to the result's shape, but for scalars.
 func (l lowering) matchShapes(n *inference.Node, in []value) {
 	shape := l.shape(in[0])
 	for _, x := range in[1:] {
 		shape = l.Op("BroadcastArgs", shape, l.shape(x))
 	}
 	for i, operand := range n.Inputs {
-		if (rankOf(operand) > 0 || n.Op == prim.Select) && !slices.Equal(operand.Type.Shape, n.Type.Shape) {
+		if rankOf(operand) > 0 && !slices.Equal(operand.Type.Shape, n.Type.Shape) {
 			in[i] = l.broadcast(in[i], rankOf(operand), shape, rankOf(n))
 		}
 	}

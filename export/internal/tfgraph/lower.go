@@ -74,20 +74,21 @@ func (l lowering) refuse(n *inference.Node, format string, args ...any) value {
 	return l.zero(n.Type.DType)
 }
 
-// mostAxes returns the greatest rank that TensorFlow has the op's kernels for, or 0 for any.
+// mostAxes returns the greatest rank that TensorFlow has kernels for.
 func mostAxes(op prim.Op) int {
-	switch op.(type) {
-	case prim.Slice, prim.Pad, prim.Conv, prim.ConvTranspose, prim.MaxPool:
-		return 8
-	case prim.ArgMax:
+	if _, ok := op.(prim.ArgMax); ok {
 		return 7
 	}
-	return 0
+	return 8
 }
 
 func (l lowering) node(n *inference.Node, in []value) value {
-	if most := mostAxes(n.Op); most > 0 && rankOf(n.Inputs[0]) > most {
-		return l.refuse(n, "uses %s on %d axes, but TensorFlow takes at most %d", n.Op.Name(), rankOf(n.Inputs[0]), most)
+	rank := rankOf(n)
+	for _, operand := range n.Inputs {
+		rank = max(rank, rankOf(operand))
+	}
+	if most := mostAxes(n.Op); rank > most && len(in) > 0 {
+		return l.refuse(n, "uses %s on %d axes, but TensorFlow takes at most %d", n.Op.Name(), rank, most)
 	}
 	switch op := n.Op.(type) {
 	case inference.Refused:

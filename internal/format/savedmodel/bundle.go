@@ -44,10 +44,7 @@ func (b bundle) index() []byte {
 		a := b[name]
 		size := int64(len(a.Bytes()))
 		entry := tfproto.Message{}.Int(entryType, int64(tfproto.DataTypeOf(a.DType()))).Bytes(entryShape, tfproto.Shape(a.Shape()))
-		if offset > 0 {
-			entry = entry.Int(entryOffset, offset)
-		}
-		rows = append(rows, row{name, entry.Int(entrySize, size).Fixed32(entryChecksum, tfrecord.Checksum(a.Bytes()))})
+		rows = append(rows, row{name, entry.NonZero(entryOffset, offset).NonZero(entrySize, size).Fixed32(entryChecksum, tfrecord.Checksum(a.Bytes()))})
 		offset += size
 	}
 	return sortedTable(rows)

@@ -17,6 +17,14 @@ func (m Message) Int(field protowire.Number, value int64) Message {
 	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
 }
 
+// NonZero is Int for a field that is left out when it is 0, as TensorFlow's own writers do.
+func (m Message) NonZero(field protowire.Number, value int64) Message {
+	if value == 0 {
+		return m
+	}
+	return m.Int(field, value)
+}
+
 // Double appends a double.
 func (m Message) Double(field protowire.Number, value float64) Message {
 	return protowire.AppendFixed64(protowire.AppendTag(m, field, protowire.Fixed64Type), math.Float64bits(value))

@@ -40,7 +40,7 @@ const (
 // Shape returns a TensorShapeProto, in which every unknown dimension is -1.
 func Shape(shape prim.Shape) (m Message) {
 	for _, size := range shape {
-		m = m.Bytes(shapeDim, Message{}.Int(dimSize, int64(max(size, -1))))
+		m = m.Bytes(shapeDim, Message{}.NonZero(dimSize, int64(max(size, -1))))
 	}
 	return m
 }
