@@ -17,6 +17,14 @@ func (m Message) Int(field protowire.Number, value int64) Message {
 	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
 }
 
+// NonZero is Int for a field that is left out when it is 0, as TensorFlow's own writers do.
+func (m Message) NonZero(field protowire.Number, value int64) Message {
+	if value == 0 {
+		return m
+	}
+	return m.Int(field, value)
+}
+
 // Double appends a double.
 func (m Message) Double(field protowire.Number, value float64) Message {
 	return protowire.AppendFixed64(protowire.AppendTag(m, field, protowire.Fixed64Type), math.Float64bits(value))
@@ -30,4 +38,14 @@ func (m Message) Bytes(field protowire.Number, value []byte) Message {
 // Text appends a string. Bytes that are not UTF-8 are replaced, since parsers refuse a message that has any.
 func (m Message) Text(field protowire.Number, value string) Message {
 	return m.Bytes(field, []byte(strings.ToValidUTF8(value, "\ufffd")))
+}
+
+// Fixed32 appends a fixed32.
+func (m Message) Fixed32(field protowire.Number, value uint32) Message {
+	return protowire.AppendFixed32(protowire.AppendTag(m, field, protowire.Fixed32Type), value)
+}
+
+// Entry appends an entry of a map from strings to strings or messages.
+func (m Message) Entry(field protowire.Number, key string, value []byte) Message {
+	return m.Bytes(field, Message{}.Text(entryKey, key).Bytes(entryValue, value))
 }
