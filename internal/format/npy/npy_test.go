@@ -177,6 +177,11 @@ func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
 	terabytes := withShape("<f4", "(1000000, 1000000)", 1, 2, 3, 4)
 	flipped := fixture(t, "stored.npz")
 	flipped[bytes.Index(flipped, []byte(magic))+130] ^= 1
+	// In the directory, the method lies 10 bytes into an entry, and the unpacked size 24.
+	bomb := zipped(t, "x.npy", make([]byte, 3e5), 3e5)
+	entry := bomb[bytes.LastIndex(bomb, []byte("PK\x01\x02")):]
+	entry[10] = byte(zip.Deflate)
+	binary.LittleEndian.PutUint32(entry[24:], 3e8)
 	arrays := []struct {
 		want    string
 		content []byte
@@ -210,8 +215,10 @@ func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
 		{"it is a .npy file", terabytes},
 		{`holds "config.json"`, zipped(t, "config.json", []byte("{}"), 0)},
 		{`array "x": it is truncated`, zipped(t, "x.npy", terabytes, 0)},
-		{"claim more than", zipped(t, "x.npy", terabytes, 5e12)},
+		{"reaches beyond", zipped(t, "x.npy", terabytes, 5e12)},
 		{"checksum", flipped},
+		{"out of the archive", zipped(t, "../x.npy", terabytes, 0)},
+		{"unpacks to more than", bomb},
 	}
 	used := allocated(func() {
 		for _, c := range arrays {

@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/flate"
-
+	"github.com/argali-ml/argali/internal/format/zipfile"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
 const extension = ".npy"
+
+// unpackLimit leaves room for masks and one-hot rows, which are nearly all zeros.
+var unpackLimit = zipfile.Limit{Ratio: 250, Floor: 256 << 20}
 
 // Entry is an array of an .npz archive.
 type Entry struct {
@@ -23,27 +25,18 @@ type Entry struct {
 
 // ReadArchive reads all arrays of an .npz file, in the file's order.
 func ReadArchive(r io.ReaderAt, size int64) ([]Entry, error) {
-	archive, err := zip.NewReader(r, size)
-	if err != nil {
+	archive, err := zipfile.Open(r, size, unpackLimit)
+	if errors.Is(err, zipfile.ErrUnreadable) {
 		return nil, notAnArchive(r, size, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("it %w", err)
 	}
-	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	var entries []Entry
-	seen := map[string]bool{}
-	unclaimed := uint64(size)
 	for _, file := range archive.File {
 		name, isArray := strings.CutSuffix(file.Name, extension)
-		switch {
-		case !isArray:
+		if !isArray {
 			return nil, fmt.Errorf("it is not an .npz file: it holds %.80q, which is not an array", file.Name)
-		case seen[name]:
-			return nil, fmt.Errorf("it holds two arrays named %.80q", name)
-		case file.CompressedSize64 > unclaimed:
-			// Counting down also catches entries that overlap.
-			return nil, fmt.Errorf("it is damaged: its arrays claim more than its %d bytes", size)
 		}
-		seen[name] = true
-		unclaimed -= file.CompressedSize64
 		array, err := readEntry(file)
 		if err != nil {
 			return nil, fmt.Errorf("array %.80q: %w", name, err)
@@ -63,7 +56,7 @@ func notAnArchive(r io.ReaderAt, size int64, cause error) error {
 	case string(start) == magic:
 		return errors.New("it is a .npy file, not an .npz archive")
 	case strings.HasPrefix(string(start), "PK"):
-		return fmt.Errorf("it is truncated or damaged: %w", cause)
+		return fmt.Errorf("it %w", cause)
 	}
 	return errors.New("it is not an .npz file")
 }
