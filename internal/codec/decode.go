@@ -2,7 +2,6 @@ package codec
 
 import (
 	"encoding"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -19,17 +18,18 @@ type Decoder struct {
 	Replacements map[string]func() any
 	// After, if set, sees each new object, nested ones too, with the tree that it came from.
 	After func(object any, envelope Value) error
-	// Before, if set, sees each new object while it is empty, and may edit a copy of its config map.
+	// Before, if set, sees each new object while it is empty, and may set or delete keys of its config.
 	Before func(object any, config *Value)
 	// Document is for the hooks of classes that need to know about the whole document.
 	Document any
 
 	shared map[string]any // by shared_object_id
+	nested int            // the objects that are being decoded
 	at     place          // where the running hook was called, for its own calls to Decode
 }
 
 // Decode fills what target points to. Fields whose keys are absent keep their values. It goes on after
-// a problem, and returns them all as joined *Error values.
+// a problem, and returns up to some hundreds of them as joined *Error values.
 func (d *Decoder) Decode(v Value, target any) error {
 	x := reflect.ValueOf(target)
 	if x.Kind() != reflect.Pointer || x.IsNil() {
@@ -170,18 +170,18 @@ func (d *Decoder) list(v Value, x reflect.Value, shape form, at place) error {
 	if x.Kind() == reflect.Slice {
 		x.Set(reflect.MakeSlice(x.Type(), len(v.Items), len(v.Items)))
 	}
-	var problems []error
-	for i, item := range v.Items {
+	var problems Problems
+	for i, item := range Until(&problems, v.Items) {
 		switch element := x.Index(i); {
 		case item.Kind == Null && shape.unknown && element.CanInt():
 			element.SetInt(-1)
 		case item.Kind == Null && !shape.unknown && element.Kind() == reflect.Interface && element.NumMethod() > 0:
-			problems = append(problems, at.item(i).at(item.Pos).errorf("must not be null"))
+			problems.Add(at.item(i).at(item.Pos).errorf("must not be null"))
 		default:
-			problems = append(problems, d.value(item, element, shape, at.item(i)))
+			problems.Add(d.value(item, element, shape, at.item(i)))
 		}
 	}
-	return errors.Join(problems...)
+	return problems.Err()
 }
 
 func (d *Decoder) entries(v Value, x reflect.Value, shape form, at place) error {
@@ -189,24 +189,24 @@ func (d *Decoder) entries(v Value, x reflect.Value, shape form, at place) error 
 		return mismatch(v, "a map", at)
 	}
 	x.Set(reflect.MakeMapWithSize(x.Type(), len(v.Fields)))
-	var problems []error
-	for _, f := range v.Fields {
+	var problems Problems
+	for _, f := range Until(&problems, v.Fields) {
 		key, entry := reflect.New(x.Type().Key()).Elem(), reflect.New(x.Type().Elem()).Elem()
 		here, spelled := at.at(f.Pos), Str(f.Key)
 		if key.Kind() != reflect.String && numberLength(f.Key) == len(f.Key) && f.Key != "" {
 			spelled = number(f.Key)
 		}
 		if decodeScalar(spelled, key, here) != nil {
-			problems = append(problems, here.reportf("key %q must be a whole number that fits %v", f.Key, key.Kind()))
+			problems.Add(here.reportf("key %q must be a whole number that fits %v", f.Key, key.Kind()))
 			continue
 		}
 		if x.MapIndex(key).IsValid() {
-			problems = append(problems, here.reportf("key %v is given twice", key))
+			problems.Add(here.reportf("key %v is given twice", key))
 		}
-		problems = append(problems, d.value(f.Value, entry, shape, here.child(f.Key)))
+		problems.Add(d.value(f.Value, entry, shape, here.child(f.Key)))
 		x.SetMapIndex(key, entry)
 	}
-	return errors.Join(problems...)
+	return problems.Err()
 }
 
 func (d *Decoder) fields(v Value, x reflect.Value, at place) error {
@@ -217,16 +217,16 @@ func (d *Decoder) fields(v Value, x reflect.Value, at place) error {
 	if v.Kind != Map && v.Kind != Null {
 		return mismatch(v, "a map of keys and values", at)
 	}
-	var problems []error
+	var problems Problems
 	misspelled := map[string]bool{}
-	for _, given := range v.Fields {
+	for _, given := range Until(&problems, v.Fields) {
 		here := at.at(given.Pos)
 		if f := s.field(given.Key); f != nil {
-			problems = append(problems, d.field(f, given.Value, x.FieldByIndex(f.index), here.child(f.key)))
+			problems.Add(d.field(f, given.Value, x.FieldByIndex(f.index), here.child(f.key)))
 		} else if accepted, ok := MapOf(s.fixed...).Get(given.Key); ok {
-			problems = append(problems, checkFixed(given.Value.unwrapped(), accepted.Items, here.child(given.Key)))
+			problems.Add(checkFixed(given.Value.unwrapped(), accepted.Items, here.child(given.Key)))
 		} else if !slices.Contains(s.ignored, given.Key) {
-			problems = append(problems, here.reportf("unknown key %q%s", given.Key, Suggest(given.Key, s.keys())))
+			problems.Add(here.reportf("unknown key %q%s", given.Key, Suggest(given.Key, s.keys())))
 			meant, _ := nearest(given.Key, s.keys())
 			misspelled[meant] = true
 		}
@@ -236,12 +236,12 @@ func (d *Decoder) fields(v Value, x reflect.Value, at place) error {
 		switch {
 		case v.index(f.key) >= 0 || misspelled[f.key]:
 		case f.required && held.IsZero():
-			problems = append(problems, here.errorf("is required"))
+			problems.Add(here.errorf("is required"))
 		default:
-			problems = append(problems, f.check(held, here))
+			problems.Add(f.check(held, here))
 		}
 	}
-	return errors.Join(problems...)
+	return problems.Err()
 }
 
 func checkFixed(v Value, accepted []Value, at place) error {

@@ -12,8 +12,31 @@ import (
 // maxDepth bounds nesting, so that neither a file nor a cycle of pointers can exhaust the stack.
 const maxDepth = 500
 
+// MaxValues bounds the values in a JSON document, each of which takes over a hundred bytes once parsed.
+const MaxValues = 8_000_000
+
+// CountValues returns, without allocating, an upper bound on the values that [ParseJSON] would make. An empty
+// list or map counts twice.
+func CountValues(data []byte) int {
+	count, quoted := 1, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && (c == ',' || c == '[' || c == '{'):
+			count++
+		}
+	}
+	return count
+}
+
 // ParseJSON parses JSON as Python writes it, with NaN and Infinity. File names the source in positions.
 func ParseJSON(file string, data []byte) (Value, error) {
+	if count := CountValues(data); count > MaxValues {
+		return Value{}, Errorf(Pos{File: file}, "the JSON has %d values, but at most %d are allowed", count, MaxValues)
+	}
 	p := jsonParser{rest: strings.TrimPrefix(string(data), "\ufeff"), pos: Pos{File: file, Line: 1}}
 	v, err := p.value(0)
 	if err != nil {

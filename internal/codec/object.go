@@ -19,6 +19,12 @@ var envelopeKeys = []string{
 // config, and passes over them here. They are decoded with the rest.
 const OwnConfig = "argali_config"
 
+const (
+	maxOwnKeys = 32
+	// MaxNesting bounds how deep objects lie in one another.
+	MaxNesting = 32
+)
+
 // reference is a mention of a class, in any of the forms that files use.
 type reference struct {
 	name       string
@@ -26,6 +32,13 @@ type reference struct {
 	custom     bool // defined outside Keras, so no built-in class may stand in for it
 	config     Value
 	sharedID   string
+}
+
+// label returns the object's name for messages, each of which repeats those of all enclosing objects.
+func (r reference) label() string {
+	const longest = 100
+	name := r.config.At("name").Text
+	return name[:min(len(name), longest)]
 }
 
 func parseReference(v Value, noun string, at place) (reference, error) {
@@ -58,7 +71,11 @@ func parseEnvelope(v Value, at place) (reference, error) {
 		name: class.Text, registered: v.At("registered_name").Text,
 		config: v.At("config"), sharedID: v.At("shared_object_id").Text,
 	}
-	for _, f := range v.At(OwnConfig).Fields {
+	own := v.At(OwnConfig).Fields
+	if len(own) > maxOwnKeys {
+		return reference{}, at.reportf("%s has %d keys, but at most %d are allowed", OwnConfig, len(own), maxOwnKeys)
+	}
+	for _, f := range own {
 		ref.config.Set(f.Key, f.Value)
 	}
 	module := v.At("module").Text
@@ -137,10 +154,15 @@ func (d *Decoder) object(v Value, x reflect.Value, at place) error {
 	if d.After == nil {
 		return nil
 	}
-	return during(&d.at, at.inside(noun, ref.config.At("name").Text, ref.name), func() error { return d.After(object, v) })
+	return during(&d.at, at.inside(noun, ref.label(), ref.name), func() error { return d.After(object, v) })
 }
 
 func (d *Decoder) create(ref reference, kind reflect.Type, at place) (object any, err error) {
+	if d.nested == MaxNesting {
+		return nil, at.reportf("classes nest more than %d deep", MaxNesting)
+	}
+	d.nested++
+	defer func() { d.nested-- }()
 	class, replace, err := d.resolve(ref, kind)
 	if err != nil {
 		return nil, at.locate(err)
@@ -155,14 +177,13 @@ func (d *Decoder) create(ref reference, kind reflect.Type, at place) (object any
 		class, _ = classFor(kind, reflect.TypeOf(object))
 	}
 	target := reflect.ValueOf(object).Elem()
-	at = at.inside(nounOf(kind), ref.config.At("name").Text, cmp.Or(class.Name, ref.name))
+	at = at.inside(nounOf(kind), ref.label(), cmp.Or(class.Name, ref.name))
 
 	config := ref.config
 	if config.Kind == Null {
 		config = Value{Kind: Map, Pos: at.pos}
 	}
 	if d.Before != nil {
-		config = config.clone()
 		d.Before(object, &config)
 	}
 	if class.BeforeDecode != nil {
@@ -212,13 +233,15 @@ func applyCommon(config *Value, kind reflect.Type, s *schema) error {
 	if err != nil {
 		// Go key by key, so that a refused key is not called unknown as well, and an unknown one still is.
 		left = nil
+		problems := []error{err}
 		for _, f := range rest {
 			kept, keyErr := run(f)
 			if keyErr == nil {
 				left = append(left, kept...)
 			}
-			err = errors.Join(err, keyErr)
+			problems = append(problems, keyErr)
 		}
+		err = errors.Join(problems...)
 	}
 	config.Fields = slices.Concat(own, left)
 	return err
