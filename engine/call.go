@@ -156,6 +156,9 @@ func (c *Call) run() (Tensor, error) {
 	if err := ensureBuilt(c.layer, c.arguments); err != nil {
 		return Tensor{}, err
 	}
+	if err := c.spend(); err != nil {
+		return Tensor{}, err
+	}
 	outputs := c.layer.Call(c, c.inputs[0]).Unpack()
 	for i, y := range outputs {
 		if err := y.single(); err != nil {
@@ -174,6 +177,25 @@ func (c *Call) run() (Tensor, error) {
 		return Tensor{}, err
 	}
 	return Tuple(outputs...), c.checkAllAsked()
+}
+
+// spend pays for the call, and once for the layer's variables, if the trace has a budget.
+func (c *Call) spend() error {
+	budget, state := c.trace.Budget, c.layer.base()
+	if budget == nil {
+		return nil
+	}
+	if !state.paidFor {
+		state.paidFor = true
+		for _, v := range state.variables {
+			if err := budget.Declare(v.weight.Name, v.weight.Shape, v.weight.Transient); err != nil {
+				return err
+			}
+		}
+	}
+	// Each call fingerprints the layer's arguments, which may hold a vocabulary.
+	const operationsPerCall, bytesPerOperation = 10, 1024
+	return budget.Work(operationsPerCall + len(c.inputs) + (len(state.arguments)+len(c.path))/bytesPerOperation)
 }
 
 func (c *Call) overrideMasks() error {

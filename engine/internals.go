@@ -70,7 +70,12 @@ func (internals) Reads(c *Call, v *Variable) []Tensor {
 }
 
 // Connect wires a layer to its arguments.
-func (internals) Connect(layer Layer, args ...Argument) Tensor { return connect(layer, args) }
+func (internals) Connect(layer Layer, args ...Argument) Tensor { return connect(nil, layer, args) }
+
+// ConnectWithin is Connect for a layer of a file.
+func (internals) ConnectWithin(budget *graph.Budget, layer Layer, args ...Argument) Tensor {
+	return connect(budget, layer, args)
+}
 
 // Build builds a layer for an input, unless it has been built, without calling it.
 func (internals) Build(layer Layer, x Tensor) error {

@@ -40,6 +40,8 @@ type Base struct {
 	givenName string // by the first model that it was part of
 
 	frozen, frozenChosen bool
+	// paidFor says that the variables have been counted in a budget.
+	paidFor bool
 
 	variables []*Variable
 	children  []wiring.Child[Layer]

@@ -55,7 +55,10 @@ func (t Tensor) Unpack() Tensors {
 
 // Output returns one result of a layer that has several.
 func (t Tensor) Output(index int) Tensor {
-	parts := t.Unpack()
+	parts := t.parts
+	if parts == nil {
+		parts = Tensors{t}
+	}
 	switch {
 	case t.err != nil:
 		return t

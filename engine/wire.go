@@ -29,11 +29,11 @@ var lastSerial atomic.Int64
 
 // Apply wires a layer to t, and to any further arguments, and returns its output.
 func (t Tensor) Apply(layer Layer, more ...Argument) Tensor {
-	return connect(layer, slices.Concat([]Argument{t}, more))
+	return connect(nil, layer, slices.Concat([]Argument{t}, more))
 }
 
 // connect records a node. It finds the outputs' shapes, and any mistake, by tracing the layer alone.
-func connect(layer Layer, args []Argument) Tensor {
+func connect(budget *graph.Budget, layer Layer, args []Argument) Tensor {
 	a, err := gather(args)
 	if _, located := errors.AsType[*wiring.Error](err); located {
 		return Tensor{err: err}
@@ -46,7 +46,7 @@ func connect(layer Layer, args []Argument) Tensor {
 	case err != nil:
 		err = fmt.Errorf("%s: %w", describe(layer), err)
 	default:
-		outputs, firstMask, err = rehearse(layer, a)
+		outputs, firstMask, err = rehearse(budget, layer, a)
 	}
 	if err != nil {
 		return Tensor{err: &wiring.Error{Site: guard.Caller(), Err: err}}
@@ -76,8 +76,9 @@ func forgetSymbols(t prim.Type) prim.Type {
 }
 
 // rehearse traces a layer on placeholders, in training mode, which builds it.
-func rehearse(layer Layer, args arguments) (outputs Tensors, firstMask Tensor, err error) {
+func rehearse(budget *graph.Budget, layer Layer, args arguments) (outputs Tensors, firstMask Tensor, err error) {
 	c := newCall(true)
+	c.trace.Budget = budget
 	batch := graph.NewSymbol()
 	stray := false
 	standIns := args.mapTensors(func(t Tensor) Tensor {

@@ -10,11 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/format/hdf5"
+	"github.com/argali-ml/argali/internal/format/zipfile"
 )
 
 // The members of a .keras file.
@@ -24,10 +24,19 @@ const (
 	weightsMember  = "model.weights.h5"
 )
 
+// The limits of a file. docs/files.md states them.
 const (
-	maxJSONSize = 64 << 20
-	// A compressed member may unpack to maxInflation times the size of the whole file, or to maxJSONSize.
-	maxInflation = 100
+	maxFileSize = 64 << 30
+	// The JSON values and the lines of vocabularies may number spareValues more than the file has
+	// bytes, which only compression can exceed.
+	spareValues = 500_000
+	maxTokens   = 1 << 25
+)
+
+var (
+	unpackLimit = zipfile.Limit{Ratio: 32, Floor: 64 << 20}
+	// textLimit is for each member but the weights. Text takes several times its size once it is read.
+	textLimit = zipfile.Limit{Ratio: 32, Floor: 16 << 20}
 )
 
 var (
@@ -59,8 +68,10 @@ func readModelFile(fsys fs.FS, name string) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("has %d bytes, but at most %d are allowed", info.Size(), int64(maxFileSize))
 	case info.IsDir() && exists("saved_model.pb"):
-		return nil, errors.New("is a TensorFlow SavedModel, which holds no Keras layers; save the model in Keras 3 with model.save(\"model.keras\")")
+		return readExport(fsys, name)
 	case info.IsDir():
 		if fsys == nil {
 			if contents, err := newestModelIn(name); contents != nil || err != nil {
@@ -81,7 +92,7 @@ func readModelFile(fsys fs.FS, name string) ([]byte, error) {
 	}
 	contents := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	contents.Write(head[:n])
-	_, err = contents.ReadFrom(file)
+	_, err = contents.ReadFrom(io.LimitReader(file, maxFileSize))
 	return contents.Bytes(), err
 }
 
@@ -89,15 +100,21 @@ func readModelFile(fsys fs.FS, name string) ([]byte, error) {
 type archive struct {
 	contents []byte
 	files    []*zip.File
+	byName   map[string]*zip.File
 	metadata codec.Value
+	// values counts the JSON values and the tokens read so far.
+	values int
 }
 
 func openArchive(contents []byte) (*archive, error) {
-	reader, err := zip.NewReader(bytes.NewReader(contents), int64(len(contents)))
+	reader, err := zipfile.Open(bytes.NewReader(contents), int64(len(contents)), unpackLimit)
 	if err != nil {
-		return nil, fmt.Errorf("is truncated or damaged: %w", err)
+		return nil, err
 	}
-	a := &archive{contents: contents, files: reader.File}
+	a := &archive{contents: contents, files: reader.File, byName: map[string]*zip.File{}}
+	for _, f := range a.files {
+		a.byName[f.Name] = f
+	}
 	if a.find(configMember) == nil {
 		return nil, errors.New("is a ZIP archive but not a .keras file: it has no " + configMember)
 	}
@@ -112,21 +129,13 @@ func openArchive(contents []byte) (*archive, error) {
 	return a, nil
 }
 
-func (a *archive) find(name string) *zip.File {
-	if at := slices.IndexFunc(a.files, func(f *zip.File) bool { return f.Name == name }); at >= 0 {
-		return a.files[at]
-	}
-	return nil
-}
+func (a *archive) find(name string) *zip.File { return a.byName[name] }
 
-// read returns a member of at most limit bytes. One that is not compressed is not copied.
-func (a *archive) read(name string, limit uint64) ([]byte, error) {
+// read returns a member. One that is not compressed is not copied.
+func (a *archive) read(name string) ([]byte, error) {
 	f := a.find(name)
-	switch {
-	case f == nil:
+	if f == nil {
 		return nil, errors.New("is incomplete: it has no " + name)
-	case f.UncompressedSize64 > limit:
-		return nil, fmt.Errorf("its %s unpacks to %d bytes, but at most %d are allowed", name, f.UncompressedSize64, limit)
 	}
 	data, err := a.unpack(f)
 	if err == nil && crc32.ChecksumIEEE(data) != f.CRC32 {
@@ -141,8 +150,8 @@ func (a *archive) read(name string, limit uint64) ([]byte, error) {
 func (a *archive) unpack(f *zip.File) ([]byte, error) {
 	if f.Method == zip.Store {
 		start, err := f.DataOffset()
-		if err != nil || start < 0 || uint64(start)+f.UncompressedSize64 > uint64(len(a.contents)) {
-			return nil, zip.ErrFormat
+		if err != nil {
+			return nil, err
 		}
 		return a.contents[start:][:f.UncompressedSize64], nil
 	}
@@ -151,11 +160,42 @@ func (a *archive) unpack(f *zip.File) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = packed.Close() }()
-	return io.ReadAll(packed) // which fails beyond the declared size
+	data := make([]byte, f.UncompressedSize64)
+	_, err = io.ReadFull(packed, data)
+	return data, err
+}
+
+// text returns a member that is JSON or a vocabulary, unless count finds more than limit values in it.
+func (a *archive) text(name string, count func([]byte) int, limit int) ([]byte, error) {
+	if f, most := a.find(name), textLimit.For(int64(len(a.contents))); f != nil && f.UncompressedSize64 > most {
+		return nil, fmt.Errorf("its %.200s unpacks to %d bytes, but at most %d are allowed; save it without compression", name, f.UncompressedSize64, most)
+	}
+	data, err := a.read(name)
+	if err != nil {
+		return nil, err
+	}
+	n := count(data)
+	if limit = min(limit, spareValues+len(a.contents)-a.values); n > limit {
+		return nil, fmt.Errorf("its %.200s has %d values, but at most %d are allowed in a file of %d bytes", name, n, limit, len(a.contents))
+	}
+	a.values += n
+	return data, nil
+}
+
+func (a *archive) vocabulary(name string) ([]byte, error) {
+	return a.text(name, func(data []byte) int { return 1 + bytes.Count(data, []byte("\n")) }, maxTokens)
+}
+
+// weightElements returns the most elements that the variables of a model from this file can have.
+func (a *archive) weightElements() int64 {
+	if f := a.find(weightsMember); f != nil {
+		return spareWeights + int64(f.UncompressedSize64)
+	}
+	return spareWeights
 }
 
 func (a *archive) json(name string) (codec.Value, error) {
-	data, err := a.read(name, maxJSONSize)
+	data, err := a.text(name, codec.CountValues, codec.MaxValues)
 	if err != nil {
 		return codec.Value{}, err
 	}
@@ -180,7 +220,7 @@ func forgetPositions(v *codec.Value) {
 }
 
 func (a *archive) weights() (*hdf5.Group, error) {
-	data, err := a.read(weightsMember, max(maxJSONSize, maxInflation*uint64(len(a.contents))))
+	data, err := a.read(weightsMember)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package keras
 import (
 	"archive/zip"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -94,13 +93,13 @@ func (m *Model) writeAssets(archive *zip.Writer, now time.Time) error {
 
 // strayAssets refuses the assets that nothing reads.
 func (a *archive) strayAssets(isRead func(name string) bool) error {
-	var problems []error
-	for _, f := range a.files {
+	var problems codec.Problems
+	for _, f := range codec.Until(&problems, a.files) {
 		if strings.HasPrefix(f.Name, assetsFolder) && f.UncompressedSize64 > 0 && f.Name != targetsMember && !isRead(f.Name) {
-			problems = append(problems, fmt.Errorf("the asset %q is not supported", f.Name))
+			problems.Add(fmt.Errorf("the asset %.200q is not supported", f.Name))
 		}
 	}
-	return errors.Join(problems...)
+	return problems.Err()
 }
 
 func isVocabulary(asset string) bool { return slices.Contains(vocabularyFiles, path.Base(asset)) }
@@ -140,7 +139,7 @@ func (l *weightLoad) kept(places []string, a *archive, claimed map[string]bool) 
 		for _, name := range vocabularyFiles {
 			member := path.Join(assetsFolder, place, name)
 			if claimed[member] = true; a != nil && a.find(member) != nil && err == nil {
-				kept.Files[name], err = a.read(member, max(maxJSONSize, uint64(len(a.contents))))
+				kept.Files[name], err = a.vocabulary(member)
 			}
 		}
 	}

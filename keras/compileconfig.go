@@ -37,8 +37,8 @@ func decodeCompileOptions(d *codec.Decoder, v codec.Value) (CompileOptions, erro
 		return CompileOptions{}, codec.Errorf(v.Pos, "compile must be a map with keys such as optimizer, loss and metrics")
 	}
 	o := CompileOptions{written: &writtenOptions{}}
-	var problems []error
-	for _, f := range v.Fields {
+	var problems codec.Problems
+	for _, f := range codec.Until(&problems, v.Fields) {
 		var err error
 		switch w := o.written; {
 		case !slices.Contains(compileKeys, f.Key):
@@ -56,36 +56,36 @@ func decodeCompileOptions(d *codec.Decoder, v codec.Value) (CompileOptions, erro
 		case f.Key == "weighted_metrics":
 			w.weightedMetrics, err = decodePerOutput(d, f, decodeMetrics)
 		}
-		problems = append(problems, err)
+		problems.Add(err)
 	}
-	return o, errors.Join(problems...)
+	return o, problems.Err()
 }
 
 func decodePerOutput[T any](d *codec.Decoder, f codec.Field, decode func(*codec.Decoder, codec.Value) (T, error)) (perOutput[T], error) {
 	f.Value = opnode.Untuple(f.Value)
 	p := perOutput[T]{source: f}
-	var problems []error
+	var problems codec.Problems
 	one := func(v codec.Value) (value T) {
 		if v.Kind != codec.Null {
 			var err error
 			value, err = decode(d, v)
-			problems = append(problems, err)
+			problems.Add(err)
 		}
 		return value
 	}
 	switch {
 	case f.Value.Kind == codec.List:
-		for _, item := range f.Value.Items {
+		for _, item := range codec.Until(&problems, f.Value.Items) {
 			p.listed = append(p.listed, one(item))
 		}
 	case isByName(f.Value):
-		for _, entry := range f.Value.Fields {
+		for _, entry := range codec.Until(&problems, f.Value.Fields) {
 			p.named = append(p.named, one(entry.Value))
 		}
 	default:
 		p.all = one(f.Value)
 	}
-	return p, errors.Join(problems...)
+	return p, problems.Err()
 }
 
 // isByName tells a map by output, such as {price: {Huber: {}}}, from a class, such as {Huber: {delta: 2}}.
@@ -109,12 +109,13 @@ func decodeMetrics(d *codec.Decoder, v codec.Value) ([]Metric, error) {
 		return []Metric{metric}, err
 	}
 	var all []Metric
-	var problems []error
-	for _, item := range v.Items {
+	var problems codec.Problems
+	for _, item := range codec.Until(&problems, v.Items) {
 		metrics, err := decodeMetrics(d, item)
-		all, problems = append(all, metrics...), append(problems, err)
+		all = append(all, metrics...)
+		problems.Add(err)
 	}
-	return all, errors.Join(problems...)
+	return all, problems.Err()
 }
 
 // spread returns the value for each of the outputs.

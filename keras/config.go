@@ -96,11 +96,24 @@ func editMaps(v codec.Value, edit func(*codec.Value)) codec.Value {
 	return v
 }
 
+// eachMap visits the maps in v in the order of editMaps. visit must not edit them.
+func eachMap(v *codec.Value, visit func(*codec.Value)) {
+	for i := range v.Items {
+		eachMap(&v.Items[i], visit)
+	}
+	for i := range v.Fields {
+		eachMap(&v.Fields[i].Value, visit)
+	}
+	if v.Kind == codec.Map {
+		visit(v)
+	}
+}
+
 // sharedKey marks the mentions of one object in several places of a config.
 const sharedKey = "shared_object_id"
 
 func countShared(v codec.Value) map[string]int {
 	counts := map[string]int{}
-	editMaps(v, func(m *codec.Value) { counts[m.At(sharedKey).Text]++ })
+	eachMap(&v, func(m *codec.Value) { counts[m.At(sharedKey).Text]++ })
 	return counts
 }

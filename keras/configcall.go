@@ -227,8 +227,9 @@ func parseCall(call codec.Value, class string, layer Layer) (storedCall, error) 
 	if c.inputs, err = parseReferences(codec.ListOf(inputs...)); err == nil && (len(c.inputs) == 0 || slices.ContainsFunc(c.inputs, isNoTensor)) {
 		err = errors.New("an input of its call is missing")
 	}
-	problems := []error{err}
-	for _, field := range sortedFields(kwargs) {
+	var problems codec.Problems
+	problems.Add(err)
+	for _, field := range codec.Until(&problems, sortedFields(kwargs)) {
 		switch {
 		case field.Key == "training": // Keras overrides it whenever the model runs.
 		case field.Value.Kind == codec.Bool && field.Value.Bool:
@@ -236,13 +237,13 @@ func parseCall(call codec.Value, class string, layer Layer) (storedCall, error) 
 		case field.Value.Kind != codec.Bool:
 			tensors, err := parseReferences(field.Value)
 			if err != nil {
-				problems = append(problems, fmt.Errorf("the argument %q of its call: %w", field.Key, err))
+				problems.Add(fmt.Errorf("the argument %q of its call: %w", field.Key, err))
 			} else if slices.ContainsFunc(tensors, func(r reference) bool { return !isNoTensor(r) }) {
 				c.named = append(c.named, storedArgument{field.Key, tensors})
 			}
 		}
 	}
-	return c, errors.Join(problems...)
+	return c, problems.Err()
 }
 
 // orderForModel turns a dict that is passed to a nested model into a list, by the names of its inputs.

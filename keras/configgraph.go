@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/operation"
@@ -33,15 +32,16 @@ type graphReader struct {
 func (r *configReader) functional(m *Model, config codec.Value) error {
 	g := &graphReader{configReader: r, into: m, layers: map[string]*storedLayer{}}
 	var order []*storedLayer
-	var problems []error
-	for _, entry := range config.At("layers").Items {
+	var problems codec.Problems
+	for _, entry := range r.entries(config, &problems) {
 		stored, err := r.storedLayer(entry)
 		if g.layers[stored.name] != nil {
-			problems = append(problems, fmt.Errorf("two layers are named %q", stored.name))
+			problems.Add(fmt.Errorf("two layers are named %q", stored.name))
 		}
-		g.layers[stored.name], order, problems = stored, append(order, stored), append(problems, err)
+		g.layers[stored.name], order = stored, append(order, stored)
+		problems.Add(err)
 	}
-	if err := errors.Join(problems...); err != nil {
+	if err := cmp.Or(problems.Err(), r.budget.Err); err != nil {
 		return err
 	}
 	for _, stored := range order {
@@ -72,20 +72,26 @@ func (r *configReader) storedLayer(entry codec.Value) (*storedLayer, error) {
 	stored.firstNode, _ = entry.At(firstNodeKey).Int()
 	switch {
 	case class == inputClass:
-		input, err := parseInput(entry.At("config"))
+		input, err := r.input(entry.At("config"))
 		stored.results = []Tensor{input}
 		return stored, err
 	case opnode.Is(entry) && (opnode.Supported(class) || r.decoder.Replacements[class] == nil):
+		// Each call reads the op's settings anew.
+		if err := r.budget.Work(len(calls) * (1 + len(entry.At("config").JSON())/64)); err != nil {
+			return stored, err
+		}
 		return stored, eachProblem(stored.decodeOp(entry, calls), "op %q (%s)", stored.name, class)
 	}
 	layer, err := r.layer(entry)
-	problems := []error{err}
-	for _, call := range calls {
+	var problems codec.Problems
+	problems.Add(err)
+	for _, call := range codec.Until(&problems, calls) {
 		parsed, err := parseCall(call, class, layer)
-		stored.calls, problems = append(stored.calls, parsed), append(problems, eachProblem(err, "layer %q (%s)", stored.name, class))
+		stored.calls = append(stored.calls, parsed)
+		problems.Add(eachProblem(err, "layer %q (%s)", stored.name, class))
 	}
 	stored.layer = layer
-	return stored, errors.Join(problems...)
+	return stored, problems.Err()
 }
 
 func (s *storedLayer) decodeOp(entry codec.Value, calls []codec.Value) error {
@@ -189,7 +195,9 @@ func (g *graphReader) ports(v codec.Value) ([]port, portForm, error) {
 			if err != nil || form == keyedPorts {
 				return nil, listedPorts, cmp.Or(err, errors.New("a dict inside a list is not supported"))
 			}
-			ports = slices.Concat(ports, inner)
+			if ports = append(ports, inner...); len(ports) > maxKeys {
+				return nil, listedPorts, fmt.Errorf("there are more than %d", maxKeys)
+			}
 		}
 		return ports, listedPorts, nil
 	}

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/opnode"
 	"github.com/argali-ml/argali/internal/wiring"
 )
-
-// maxApplications bounds how many layers the models of a file apply, those of a nested model counted
-// each time that it is. A short file could otherwise double the work with each level of nesting.
-const maxApplications = 50_000
 
 // configReader decodes one document.
 type configReader struct {
@@ -23,13 +22,13 @@ type configReader struct {
 	frozen  map[Layer]bool
 	// unwired has the layers of each Sequential whose input is not known yet.
 	unwired map[*Model][]Layer
-	// applications has the count for each layer and model that has been applied, and work their sum.
-	applications map[Layer]int
-	work         int
+	// budget bounds the tracing, which a short file could otherwise double with each level of nesting.
+	budget *graph.Budget
 }
 
 func newConfigReader(replacements map[string]func() any) *configReader {
-	r := &configReader{classes: map[Layer]string{}, frozen: map[Layer]bool{}, unwired: map[*Model][]Layer{}, applications: map[Layer]int{}}
+	r := &configReader{classes: map[Layer]string{}, frozen: map[Layer]bool{}, unwired: map[*Model][]Layer{}}
+	r.budget = &graph.Budget{Operations: baseOperations, Weights: math.MaxInt64, States: maxStates}
 	r.decoder = &codec.Decoder{Replacements: replacements, Before: dropUndeclared, After: r.note, Document: r}
 	return r
 }
@@ -89,6 +88,9 @@ func (r *configReader) document(envelope codec.Value) (*Model, error) {
 		return nil, err
 	}
 	envelope = restoreSharing(envelope)
+	if err := r.admit(envelope.At("config"), 1); err != nil {
+		return nil, err
+	}
 	m, err := r.model(envelope.At("config"))
 	if err == nil {
 		err = r.note(m, envelope)
@@ -119,7 +121,7 @@ func restoreSharing(envelope codec.Value) codec.Value {
 	identify := func(m *codec.Value) identity { return identity{m.At("class_name").Text, m.At("config", "name").Text} }
 	mentions, unmarked, marks := countShared(envelope), map[identity]int{}, map[int]codec.Value{}
 	place := 0
-	editMaps(envelope, func(m *codec.Value) {
+	eachMap(&envelope, func(m *codec.Value) {
 		place++
 		id, marked := m.Get(sharedKey)
 		switch who := identify(m); {
@@ -131,6 +133,9 @@ func restoreSharing(envelope codec.Value) codec.Value {
 			delete(unmarked, who)
 		}
 	})
+	if delete(marks, 0); len(marks) == 0 { // the place of no mention
+		return envelope
+	}
 	place = 0
 	return editMaps(envelope, func(m *codec.Value) {
 		if place++; marks[place].Kind != codec.Null {
@@ -142,16 +147,29 @@ func restoreSharing(envelope codec.Value) codec.Value {
 func (r *configReader) model(config codec.Value) (*Model, error) {
 	m := &Model{Name: config.At("name").Text, sequential: !isFunctional(config)}
 	known := []string{"name", "trainable", "dtype", "layers", "build_input_shape", "input_layers", "output_layers"}
-	var problems []error
-	for _, field := range config.Fields {
+	var problems codec.Problems
+	for _, field := range codec.Until(&problems, config.Fields) {
 		if !slices.Contains(known, field.Key) {
-			problems = append(problems, fmt.Errorf("a model's argument %q is not supported", field.Key))
+			problems.Add(fmt.Errorf("a model's argument %q is not supported", field.Key))
 		}
 	}
 	if m.sequential {
-		return m, errors.Join(append(problems, r.sequential(m, config))...)
+		problems.Add(r.sequential(m, config))
+	} else {
+		problems.Add(r.functional(m, config))
 	}
-	return m, errors.Join(append(problems, r.functional(m, config))...)
+	return m, problems.Err()
+}
+
+// entries yields a model's layers, until there are problems enough or the budget is spent.
+func (r *configReader) entries(config codec.Value, problems *codec.Problems) iter.Seq2[int, codec.Value] {
+	return func(yield func(int, codec.Value) bool) {
+		for i, entry := range codec.Until(problems, config.At("layers").Items) {
+			if !yield(i, entry) || r.budget.Err != nil {
+				return
+			}
+		}
+	}
 }
 
 // layer decodes an entry of a model's layers.
@@ -166,19 +184,19 @@ func (r *configReader) layer(entry codec.Value) (Layer, error) {
 func (r *configReader) sequential(m *Model, config codec.Value) error {
 	var input Tensor
 	var layers []Layer
-	var problems []error
-	for i, entry := range config.At("layers").Items {
+	var problems codec.Problems
+	for i, entry := range r.entries(config, &problems) {
 		var layer Layer
 		var err error
 		if i == 0 && entry.At("class_name").Text == inputClass {
-			input, err = parseInput(entry.At("config"))
+			input, err = r.input(entry.At("config"))
 		} else {
 			layer, err = r.layer(entry)
 			layers = append(layers, layer)
 		}
-		problems = append(problems, err)
+		problems.Add(err)
 	}
-	if err := errors.Join(problems...); err != nil {
+	if err := cmp.Or(problems.Err(), r.budget.Err); err != nil {
 		return err
 	}
 	if len(layers) == 0 {
@@ -203,7 +221,7 @@ func isShape(v codec.Value) bool {
 }
 
 func (r *configReader) wireFromShape(m *Model, shape codec.Value) error {
-	input, err := parseInput(codec.MapOf(codec.F("batch_shape", shape)))
+	input, err := r.input(codec.MapOf(codec.F("batch_shape", shape)))
 	if err != nil {
 		return err
 	}
@@ -221,11 +239,12 @@ func (r *configReader) wireLike(m *Model, x Tensor) error {
 func (r *configReader) wireSequential(m *Model, input Tensor) error {
 	layers := r.unwired[m]
 	delete(r.unwired, m)
-	x := input
-	for i, layer := range layers {
-		if slices.Contains(layers[:i], layer) {
+	x, seen := input, map[Layer]bool{}
+	for _, layer := range layers {
+		if seen[layer] {
 			return fmt.Errorf("a Sequential model holds the layer %q twice", internals.Name(layer))
 		}
+		seen[layer] = true
 		var err error
 		if x, err = r.apply(m, layer, x.Unpack()); err != nil {
 			return err
@@ -241,29 +260,12 @@ func (r *configReader) apply(m *Model, layer Layer, inputs Tensors, named ...Arg
 			return Tensor{}, err
 		}
 	}
-	// The layers inside one that is not built yet are counted afterwards.
-	if r.work+r.applications[layer] > maxApplications {
-		r.work = maxApplications + 1
-		return Tensor{}, fmt.Errorf("the model applies more than %d layers, which is not supported", maxApplications)
-	}
-	y := Apply(layer, append([]Argument{inputs}, named...)...)
-	if y.Err() == nil {
-		r.applications[m] += r.count(layer)
-		r.work += r.count(layer)
+	y := internals.ConnectWithin(r.budget, layer, append([]Argument{inputs}, named...)...)
+	if excess := r.budget.Err; excess != nil && !errors.Is(y.Err(), excess) {
+		// A trial, or code that went on with the failed tensor, has lost the cause.
+		return Tensor{}, fmt.Errorf("%s: %w", internals.Describe(layer), excess)
 	}
 	return y, withoutSite(y.Err())
-}
-
-// count returns how many layers are applied when a built layer is.
-func (r *configReader) count(layer Layer) int {
-	if r.applications[layer] == 0 {
-		n := 1
-		for _, child := range internals.Children(layer) {
-			n = min(n+r.count(child.Layer), maxApplications+1)
-		}
-		r.applications[layer] = n
-	}
-	return r.applications[layer]
 }
 
 // withoutSite drops the place in the Go program from a wiring mistake, which the file has made.
@@ -283,7 +285,7 @@ type storedInput struct {
 	_ struct{} `fixed:"sparse=false|null ragged=false|null optional=false" ignored:"trainable"`
 }
 
-func parseInput(config codec.Value) (Tensor, error) {
+func (r *configReader) input(config codec.Value) (Tensor, error) {
 	const maxRank = 32
 	config.Set("batch_shape", opnode.Untuple(config.At("batch_shape")))
 	var stored storedInput
@@ -291,6 +293,9 @@ func parseInput(config codec.Value) (Tensor, error) {
 	dtype, unknown := opnode.ParseDType(cmp.Or(stored.DType, "float32"))
 	if rank := len(stored.BatchShape); err == nil && (rank == 0 || rank > maxRank) {
 		err = fmt.Errorf("batch_shape must have 1 to %d dimensions, not %d", maxRank, rank)
+	}
+	if err == nil {
+		err = r.budget.Admit(stored.BatchShape)
 	}
 	if err = errors.Join(err, unknown); err != nil {
 		return Tensor{}, eachProblem(err, "input %q", config.At("name").Text)

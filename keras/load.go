@@ -70,6 +70,7 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 		return nil, fmt.Errorf("is a checkpoint without layers (%.200s); build the model and give the file to LoadWeights", why.Text)
 	}
 	r := newConfigReader(options.Replacements)
+	r.budget.Weights = a.weightElements()
 	m, err := r.compiledModel(envelope, options.SkipCompile, a.strayAssets(isVocabulary))
 	if err != nil {
 		return nil, err
@@ -89,6 +90,8 @@ func loadModel(path string, contents []byte, options LoadOptions) (*Model, error
 	if fromKeras && m.compiled != nil {
 		if progress.Steps, err = m.compiled.optimizer.Iterations(); err != nil {
 			return nil, err
+		} else if progress.Steps < 0 {
+			return nil, fmt.Errorf("its %s is damaged: the optimizer has taken %d steps", weightsMember, progress.Steps)
 		}
 	}
 	m.seed, m.steps, m.epochs, m.Metadata = progress.Seed, progress.Steps, progress.Epochs, progress.Metadata
@@ -122,13 +125,15 @@ func (r *configReader) compiledModel(envelope codec.Value, skipCompile bool, oth
 	compile := envelope.At("compile_config")
 	compiled := !skipCompile && len(compile.Fields) > 0
 	if compiled {
-		compileErr = r.decoder.Decode(compile, &options)
+		if compileErr = newConfigReader(nil).admit(compile, max(1, len(m.OutputNames()))); compileErr == nil {
+			compileErr = r.decoder.Decode(compile, &options)
+		}
 	}
 	if compiled && modelErr == nil && compileErr == nil {
 		compileErr = m.Compile(options)
 	}
 	var advice []string
-	if modelErr != nil || compileErr != nil {
+	if (modelErr != nil || compileErr != nil) && r.budget.Err == nil {
 		advice = append(advice, "a class that is missing here can be supplied with keras.Register or LoadOptions.Replacements")
 	}
 	if compileErr != nil {

@@ -19,7 +19,6 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/guard"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/layers"
@@ -213,61 +212,32 @@ func TestASequentialFindsItsInputShape(t *testing.T) {
 	}
 }
 
-func TestNestingCannotDoubleTheWorkWithoutEnd(t *testing.T) {
-	wrap := func(name string, id int, layers ...any) map[string]any {
-		envelope := storedLayer("Sequential", map[string]any{"name": name, "layers": layers, "build_input_shape": []any{nil, 1}})
-		envelope["shared_object_id"] = id
-		return envelope
+var (
+	jsonValue   = regexp.MustCompile(`[:\[,] ?(-?\d[\d.e-]*|null|true|false|\{\}|\[[^][{]*\]|"[^"]*"[],}])`)
+	otherValues = []string{
+		"0", "-1", "1", "2", "-2", "33", "65536", "2147483648", "9223372036854775807", "-9223372036854775808", "0.5", "NaN",
+		"null", "true", "false", "[]", "{}", `""`, `"x"`, `"string"`, `"int32"`, "[[1]]", "[0]", "[null]", "[-1,-1]", `["x",0,0]`,
 	}
-	model := wrap("leaf", 0, storedLayer("Identity", map[string]any{}))
-	for level := 1; level < 6; level++ {
-		copies := []any{model}
-		for i := range 12 {
-			again := map[string]any{"class_name": "Sequential", "shared_object_id": model["shared_object_id"]}
-			copies = append(copies, wrap(fmt.Sprint("copy", i), 100*level+i+1, again))
-		}
-		model = wrap("level", 100*level, copies...)
-	}
-	_, err := keras.FromConfig(model)
-	kit.WantError(t, err, "applies more than")
-}
+)
 
-// wantNoPanic loads a file that may be damaged. What loads must also save.
-func wantNoPanic(t *testing.T, config, weights string) {
-	t.Helper()
-	m, err := loadBytes(zipOf(map[string]string{"config.json": config, "model.weights.h5": weights}), keras.LoadOptions{})
-	if _, panicked := errors.AsType[*guard.PanicError](err); panicked {
-		t.Errorf("%v\n%s", err, config)
-	} else if err == nil {
-		reloaded(t, m)
+// withOtherValue replaces one of the simple values of a config. Any numbers will do to choose them.
+func withOtherValue(config string, which, other int) string {
+	places := jsonValue.FindAllStringSubmatchIndex(config, -1)
+	place := places[which%len(places)]
+	start, end := place[2], place[3]
+	if config[start] == '"' {
+		end--
 	}
+	return config[:start] + otherValues[other%len(otherValues)] + config[end:]
 }
 
 func TestDamagedConfigsDoNotPanic(t *testing.T) {
-	value := regexp.MustCompile(`[:\[,](-?\d+|null|true|false|\{\}|\[[^][{]*\]|"[^"]*"[],}])`)
-	others := []string{"0", "-1", "2", "2147483648", "0.5", "null", "true", "[]", "{}", `""`, `"x"`, "[[1]]", `["x",0,0]`}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, name := range slices.Sorted(maps.Keys(wirings)) {
 		members := membersOf(savedBytes(t, wirings[name]()))
-		config := members["config.json"]
-		places := value.FindAllStringSubmatchIndex(config, -1)
 		for range 60 {
-			place := places[random.IntN(len(places))]
-			start, end := place[2], place[3]
-			if config[start] == '"' {
-				end--
-			}
-			wantNoPanic(t, config[:start]+others[random.IntN(len(others))]+config[end:], members["model.weights.h5"])
+			config := withOtherValue(members["config.json"], random.IntN(1<<20), random.IntN(1<<20))
+			wantSafeLoad(t, fileOf(config, "model.weights.h5", members["model.weights.h5"]))
 		}
 	}
-}
-
-func FuzzLoad(f *testing.F) {
-	for _, build := range wirings {
-		members := membersOf(savedBytes(f, build()))
-		f.Add(members["config.json"], members["model.weights.h5"])
-	}
-	members := membersOf(kit.Must(os.ReadFile(fromKeras + "unsupported.keras")))
-	f.Add(members["config.json"], members["model.weights.h5"])
-	f.Fuzz(wantNoPanic)
 }

@@ -171,12 +171,15 @@ func startAtInputs(inputs, outputs Tensors) (Tensors, Tensors, error) {
 // ports names tensors after their layers, numbering those that one layer gives.
 func (net *network) ports(tensors Tensors) []port {
 	var ports []port
+	taken, numbers := map[string]bool{}, map[string]int{}
 	for _, t := range tensors {
 		stem := net.names[outletOf(t).node.Layer]
 		name := stem
-		for n := 1; slices.Contains(namesOf(ports), name); n++ {
-			name = fmt.Sprintf("%s_%d", stem, n)
+		for taken[name] {
+			numbers[stem]++
+			name = fmt.Sprintf("%s_%d", stem, numbers[stem])
 		}
+		taken[name] = true
 		ports = append(ports, port{name, t})
 	}
 	return ports

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/format/hdf5"
 	"github.com/argali-ml/argali/internal/operation"
 	"github.com/argali-ml/argali/internal/prim"
@@ -142,7 +143,9 @@ func matchWeights(m *Model, root *hdf5.Group, a *archive, classes map[Layer]stri
 		l.match(s)
 	}
 	l.matchKept(shelves, a)
-	l.findExtra(root, "", true)
+	var extra codec.Problems
+	l.findExtra(root, nil, true, &extra)
+	l.problems = append(l.problems, problemsOf(extra.Err())...)
 	return l
 }
 
@@ -164,16 +167,18 @@ func (l *weightLoad) match(s shelf) {
 
 // findExtra reports the arrays of layers that no variable has claimed. Beside its layers, a model
 // keeps the state of its optimizer and metrics, and may be one that was compiled before it was nested.
-func (l *weightLoad) findExtra(group *hdf5.Group, place string, isModel bool) {
-	for _, name := range slices.Sorted(maps.Keys(group.Datasets)) {
+func (l *weightLoad) findExtra(group *hdf5.Group, place []string, isModel bool, extra *codec.Problems) {
+	for _, name := range codec.Until(extra, slices.Sorted(maps.Keys(group.Datasets))) {
 		if d := group.Datasets[name]; !l.claimed[d] {
-			l.problems = append(l.problems, fmt.Errorf("%s in the file, %v%v, belongs to no variable of the model",
-				path.Join(place, name), d.Type, prim.Shape(d.Shape)))
+			extra.Add(fmt.Errorf("%.400s in the file, %v%v, belongs to no variable of the model",
+				strings.Join(append(place, name), "/"), d.Type, prim.Shape(d.Shape)))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(group.Groups)) {
+	for _, name := range codec.Until(extra, slices.Sorted(maps.Keys(group.Groups))) {
 		if inner := group.Groups[name]; !isModel || !slices.Contains(trainingGroups, name) {
-			l.findExtra(inner, path.Join(place, name), inner.Groups["layers"] != nil)
+			place = append(place, name)
+			l.findExtra(inner, place, inner.Groups["layers"] != nil, extra)
+			place = place[:len(place)-1]
 		}
 	}
 }

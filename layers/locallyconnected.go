@@ -79,6 +79,10 @@ func (l *LocallyConnected2D) build(b *engine.Build, rank int) (err error) {
 		if n < least {
 			return fmt.Errorf("needs spatial axes of known length that hold a kernel of %v, but got %v", l.conv.size, b.Input())
 		}
+		// No weight grows with a window that is mostly padding, but the search for connections does.
+		if longest := max(2*n+1, 31); l.conv.size[axis] > longest {
+			return fmt.Errorf("a kernel of %v is too long for %v: at most %d is allowed", l.conv.size, b.Input(), longest)
+		}
 		l.out[axis] = (n-least)/l.conv.window.Strides[axis] + 1
 	}
 	shape := []int{spatialProduct(l.out), spatialProduct(l.conv.size) * l.conv.channels, l.Filters}

@@ -47,9 +47,15 @@ func (l *TimeDistributed) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	}
 	var y engine.Tensor
 	if x.Dim(1) > 0 && l.dependsOnBatch(c, x) {
+		if x.Dim(1) > maxSeparateSteps {
+			return engine.Errorf("its layer must see each step by itself, which allows at most %d steps, but got %v", maxSeparateSteps, x)
+		}
 		steps := make(engine.Tensors, x.Dim(1))
 		for i := range steps {
 			steps[i] = apply(func(t engine.Tensor) engine.Tensor { return ops.Index(t, 1, i) })
+			if steps[i].Err() != nil {
+				return steps[i]
+			}
 		}
 		y = ops.Stack(1, steps...)
 	} else {
@@ -61,9 +67,13 @@ func (l *TimeDistributed) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return y.WithMask(mask)
 }
 
+// maxSeparateSteps bounds the copies of a layer in one trace.
+const maxSeparateSteps = 1 << 16
+
 // dependsOnBatch tries the layer on a step, and reports whether it assigns a variable or adds a loss.
 func (l *TimeDistributed) dependsOnBatch(c *engine.Call, x engine.Tensor) bool {
 	trial, step := trialCall(c.Training(), prim.Type{DType: x.DType(), Shape: slices.Delete(x.Shape(), 1, 2)})
+	internals.Trace(trial).Budget = internals.Trace(c).Budget
 	trial.Apply(l.Layer, step)
 	accesses, _, _ := internals.Effects(trial)
 	assigned := func(a *wiring.Access[*engine.Variable]) bool { return a.Latest != a.First }

@@ -132,7 +132,7 @@ func (v Vocabulary[T]) Save() wiring.Kept {
 // Restore implements [wiring.Keeper].
 func (v Vocabulary[T]) Restore(kept wiring.Kept) (commit func(), err error) {
 	lines, found, err := linesOf(kept.Files)
-	specials, tokens := len(v.specials()), v.tokens
+	specials, tokens := v.specialCount(), v.tokens
 	switch {
 	case err != nil:
 		return nil, err

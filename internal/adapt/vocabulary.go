@@ -64,8 +64,10 @@ func (v Vocabulary[T]) firstBucket() int {
 	return 0
 }
 
+func (v Vocabulary[T]) specialCount() int { return v.firstBucket() + v.NumOOVIndices }
+
 func (v Vocabulary[T]) specials() []T {
-	specials := slices.Repeat([]T{v.OOVToken}, v.firstBucket()+v.NumOOVIndices)
+	specials := slices.Repeat([]T{v.OOVToken}, v.specialCount())
 	if v.firstBucket() == 1 {
 		specials[0] = *v.MaskToken
 	}
@@ -82,7 +84,7 @@ func (v Vocabulary[T]) Ready() bool { return v.given() || v.tokens != nil }
 func (v Vocabulary[T]) check() error {
 	_, badSalt := token.NewHasher(v.Salt)
 	switch {
-	case v.MaxTokens > 0 && v.MaxTokens <= len(v.specials()):
+	case v.MaxTokens > 0 && v.MaxTokens <= v.specialCount():
 		return fmt.Errorf("max_tokens, %d, leaves no room beside the ids for the mask and for unknown tokens", v.MaxTokens)
 	case v.PadToMaxTokens && v.MaxTokens == 0:
 		return errors.New("pad_to_max_tokens needs max_tokens")
@@ -142,7 +144,7 @@ func (v Vocabulary[T]) paddedIDF(weights []float64, tokens int) []float32 {
 
 // vet refuses tokens that the layer cannot take.
 func (v Vocabulary[T]) vet(tokens []T, idf []float32) error {
-	size := len(v.specials()) + len(tokens)
+	size := v.specialCount() + len(tokens)
 	switch {
 	case len(tokens) == 0:
 		return errors.New("the vocabulary has no tokens")
@@ -195,7 +197,7 @@ func (v Vocabulary[T]) Learn(count func(*Counter[T]) error) error {
 	}
 	tokens := counter.Ranked(reserved...)
 	if v.MaxTokens > 0 {
-		tokens = slices.Clone(tokens[:min(len(tokens), v.MaxTokens-len(v.specials()))])
+		tokens = slices.Clone(tokens[:min(len(tokens), v.MaxTokens-v.specialCount())])
 	}
 	idf := v.paddedIDF(counter.idf(tokens), len(tokens))
 	if err := v.vet(tokens, idf); err != nil {
@@ -221,7 +223,7 @@ func (v Vocabulary[T]) Build() error {
 	case v.PadToMaxTokens:
 		v.width = v.MaxTokens
 	case v.tokens != nil:
-		v.width = len(v.specials()) + len(v.tokens)
+		v.width = v.specialCount() + len(v.tokens)
 	case v.promised > 0:
 		v.width = v.promised
 	default:

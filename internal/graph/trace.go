@@ -18,6 +18,8 @@ type Trace struct {
 	Scope string
 	// FirstError is the first mistake that was made, and the likely cause of a later panic.
 	FirstError error
+	// Budget, if set, bounds the trace.
+	Budget *Budget
 	// origins holds the node in whose shape each symbol first stood.
 	origins map[int]*Node
 }
@@ -77,6 +79,11 @@ func record(op prim.Op, inputs []*Node, typ prim.Type) (*Node, error) {
 			return nil, errors.New("a tensor of an earlier call was used again; keep variables in a layer, not tensors")
 		}
 		n.trace, n.Scope = in.trace, in.trace.Scope
+	}
+	if n.trace != nil {
+		if err := n.trace.Budget.spendOn(inputs, typ.Shape); err != nil {
+			return nil, err
+		}
 	}
 	return n.typed(typ), nil
 }

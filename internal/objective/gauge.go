@@ -18,6 +18,8 @@ type gauge struct {
 	sums     tally
 }
 
+const maxGauges = 10_000
+
 func (o *Objective) addGauge(output int, given engine.Metric, weighted bool) error {
 	metric, err := resolve(given, "metric")
 	if err != nil {
@@ -31,10 +33,18 @@ func (o *Objective) addGauge(output int, given engine.Metric, weighted bool) err
 	if weighted && o.hasName(stem) {
 		stem = prefix + "weighted_" + nameOf(given)
 	}
-	name := stem
-	for n := 1; o.hasName(name); n++ {
-		name = fmt.Sprintf("%s_%d", stem, n)
+	if len(o.gauges) == maxGauges {
+		return fmt.Errorf("there are more than %d metrics, counting each once for each output", maxGauges)
 	}
+	if o.numbers == nil {
+		o.numbers = map[string]int{}
+	}
+	name := stem
+	for o.hasName(name) {
+		o.numbers[stem]++
+		name = fmt.Sprintf("%s_%d", stem, o.numbers[stem])
+	}
+	o.numbers[name] = 0
 	o.gauges = append(o.gauges, &gauge{name: name, output: output, weighted: weighted, metric: metric})
 	if err := rehearse(metric, o.outputs[output].Type, metric.Measure); err != nil {
 		return fmt.Errorf("metric %s: %w", name, err)
@@ -43,8 +53,8 @@ func (o *Objective) addGauge(output int, given engine.Metric, weighted bool) err
 }
 
 func (o *Objective) hasName(name string) bool {
-	return slices.ContainsFunc(o.gauges, func(g *gauge) bool { return g.name == name }) ||
-		slices.ContainsFunc(o.trackers, func(t *tracker) bool { return t.name == name })
+	_, taken := o.numbers[name]
+	return taken || slices.ContainsFunc(o.trackers, func(t *tracker) bool { return t.name == name })
 }
 
 func (g *gauge) update(c *engine.Call, o *engine.Outcome) error {

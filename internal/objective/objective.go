@@ -31,6 +31,8 @@ type Objective struct {
 	outputs  []Output
 	criteria []criterion // one an output
 	gauges   []*gauge
+	// numbers has the name of each gauge, and the last number that was put after it.
+	numbers  map[string]int
 	trackers []*tracker // the total loss, each output's if there are several, then those of Track
 }
 
