@@ -90,12 +90,18 @@ func axisCases(r *trial) {
 }
 
 func windowCases(r *trial) {
-	for turn := range 120 {
+	for rank := 1; rank <= 3; rank++ {
+		ones := slices.Repeat([]int{1}, rank)
+		gaps, x := prim.Window{Size: ones, Strides: slices.Repeat([]int{3}, rank), Dilations: ones, Same: true}, spatial(2, slices.Repeat([]int{6}, rank))
+		r.op(prim.Conv{Window: gaps, Groups: 1}, batch, r.floats(x...), r.floats(slices.Concat(ones, []int{2, 2})...))
+		r.op(prim.MaxPool{Window: gaps}, batch, r.floats(x...))
+	}
+	for turn := range 90 {
 		rank, groups := []int{1, 2, 2, 3, 2, 4}[turn%6], 1+r.IntN(3)
 		w, space := prim.Window{Same: r.IntN(2) == 0}, prim.Shape{}
-		mostDilation, mostStride := 1+r.IntN(2), 1+r.IntN(3)
+		mostDilation, mostStride := 1+r.IntN(2), 1+r.IntN(4)
 		for range rank {
-			w.Size, w.Strides = append(w.Size, 1+r.IntN(3-rank/4)), append(w.Strides, 1+r.IntN(mostStride))
+			w.Size, w.Strides = append(w.Size, 1+r.IntN(3-rank/3)), append(w.Strides, 1+r.IntN(mostStride))
 			w.Dilations, w.Pads = append(w.Dilations, 1+r.IntN(mostDilation)), append(w.Pads, [2]int{r.IntN(3) - 1, r.IntN(3) - 1})
 			space = append(space, 2+r.IntN(7-rank))
 		}

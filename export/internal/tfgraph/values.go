@@ -1,6 +1,8 @@
 package tfgraph
 
 import (
+	"slices"
+
 	"github.com/argali-ml/argali/internal/format/tfproto"
 	"github.com/argali-ml/argali/internal/inference"
 	"github.com/argali-ml/argali/internal/prim"
@@ -99,7 +101,7 @@ func (l lowering) concat(axis int, parts ...value) value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return l.Op("ConcatV2", append(parts[:len(parts):len(parts)], l.axis(axis))...)
+	return l.Op("ConcatV2", append(slices.Clip(parts), l.axis(axis))...)
 }
 
 func (l lowering) expand(x value, axis int) value { return l.Op("ExpandDims", x, l.axis(axis)) }

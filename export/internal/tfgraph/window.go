@@ -39,23 +39,35 @@ func (l lowering) natively(w prim.Window, x value, run func(x value, a attrs) va
 	return l.With("Squeeze", attrs{"squeeze_dims": []int{1}}, run(l.expand(x, 1), a))
 }
 
-// padded adds the pads that a window spells out. Those of a Same one are left to the op, or to taps.
-func (l lowering) padded(w prim.Window, x value, fill float64) value {
-	if w.Same {
-		return x
+// padded pads x, and returns the window that is left to slide over it. Most Same ones are left to TensorFlow's
+// op, but some of its kernels shift a window whose stride leaves gaps.
+func (l lowering) padded(w prim.Window, x value, fill float64) (prim.Window, value) {
+	if !w.Same {
+		return w, l.pad(x, spatial([2]int{}, w.Pads), l.float(fill))
 	}
-	return l.pad(x, spatial([2]int{}, w.Pads), l.float(fill))
+	for i, stride := range w.Strides {
+		if stride > w.Extent(i)+1 {
+			x, w.Same = l.padSame(w, x, fill), false
+			break
+		}
+	}
+	return w, x
+}
+
+func (l lowering) padSame(w prim.Window, x value, fill float64) value {
+	for i, stride := range w.Strides {
+		pads := slices.Repeat([]value{l.ints(0, 0)}, len(w.Size)+2)
+		pads[1+i] = l.samePads(l.dim(x, 1+i), stride, w.Extent(i))
+		x = l.Op("PadV2", x, l.vector(pads...), l.float(fill))
+	}
+	return x
 }
 
 // taps returns, for each place of the window in row-major order, what of x comes to lie under it.
 func (l lowering) taps(w prim.Window, x value, fill float64) []value {
 	rank := len(w.Size)
-	for i := range rank {
-		if w.Same {
-			pads := slices.Repeat([]value{l.ints(0, 0)}, rank+2)
-			pads[1+i] = l.samePads(l.dim(x, 1+i), w.Strides[i], w.Extent(i))
-			x = l.Op("PadV2", x, l.vector(pads...), l.float(fill))
-		}
+	if w.Same {
+		x = l.padSame(w, x, fill)
 	}
 	taps, apart := make([]value, prim.Shape(w.Size).Size()), prim.Shape(w.Size).Strides()
 	for tap := range taps {
@@ -78,9 +90,9 @@ func (l lowering) samePads(length value, stride, extent int) value {
 }
 
 func (l lowering) conv(op prim.Conv, x, kernel value, shape prim.Shape) value {
+	op.Window, x = l.padded(op.Window, x, 0)
 	w, rank := op.Window, len(op.Window.Size)
 	channels, filters, flat := shape[rank], shape[rank+1], planar(w)
-	x = l.padded(w, x, 0)
 	if op.Groups > 1 && channels == 1 {
 		return l.depthwise(op, x, kernel, filters)
 	}
@@ -175,7 +187,7 @@ func (l lowering) spreadAndConvolve(w prim.Window, y, kernel value, turned prim.
 
 func (l lowering) maxPool(w prim.Window, x value) value {
 	bottom := math.Inf(-1)
-	if x = l.padded(w, x, bottom); len(w.Size) > 3 || isDilated(w) {
+	if w, x = l.padded(w, x, bottom); len(w.Size) > 3 || isDilated(w) {
 		taps := l.taps(w, x, bottom)
 		for _, tap := range taps[1:] {
 			taps[0] = l.Op("Maximum", taps[0], tap)
