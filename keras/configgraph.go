@@ -25,12 +25,11 @@ type storedLayer struct {
 // graphReader wires one functional model.
 type graphReader struct {
 	*configReader
-	into   *Model
 	layers map[string]*storedLayer
 }
 
 func (r *configReader) functional(m *Model, config codec.Value) error {
-	g := &graphReader{configReader: r, into: m, layers: map[string]*storedLayer{}}
+	g := &graphReader{configReader: r, layers: map[string]*storedLayer{}}
 	var order []*storedLayer
 	var problems codec.Problems
 	for _, entry := range r.entries(config, &problems) {
@@ -140,7 +139,7 @@ func (g *graphReader) wireUpTo(s *storedLayer, count int) error {
 				named = append(named, Named(argument.name, tensors...))
 			}
 		}
-		result, err := g.apply(g.into, s.layer, inputs, named...)
+		result, err := g.apply(s.layer, inputs, named...)
 		if err != nil {
 			return err
 		}

@@ -246,15 +246,15 @@ func (r *configReader) wireSequential(m *Model, input Tensor) error {
 		}
 		seen[layer] = true
 		var err error
-		if x, err = r.apply(m, layer, x.Unpack()); err != nil {
+		if x, err = r.apply(layer, x.Unpack()); err != nil {
 			return err
 		}
 	}
 	return m.wire(Tensors{input}, Tensors{x}, false)
 }
 
-// apply wires a layer of the model m.
-func (r *configReader) apply(m *Model, layer Layer, inputs Tensors, named ...Argument) (Tensor, error) {
+// apply wires a layer, within the budget.
+func (r *configReader) apply(layer Layer, inputs Tensors, named ...Argument) (Tensor, error) {
 	if nested, _ := layer.(*Model); r.unwired[nested] != nil {
 		if err := r.wireLike(nested, inputs[0]); err != nil {
 			return Tensor{}, err

@@ -173,6 +173,7 @@ func TestAVocabularyBeyondTheSpareValuesLoads(t *testing.T) {
 
 // fuzzSeeds returns small files of all kinds of layer, wiring and asset.
 func fuzzSeeds(f *testing.F) (files [][]byte) {
+	f.Helper()
 	for _, build := range wirings {
 		files = append(files, savedBytes(f, build()))
 	}

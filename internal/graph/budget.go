@@ -84,7 +84,7 @@ func (b *Budget) spendOn(inputs []*Node, shape prim.Shape) error {
 			in, operations = in.Inputs[0], operations+1
 		}
 		if _, isConstant := in.Op.(prim.Constant); isConstant {
-			operations += 1 + in.Type.Shape.Size() / elementsPerOperation
+			operations += 1 + in.Type.Shape.Size()/elementsPerOperation
 		}
 	}
 	if err := b.Admit(shape); err != nil {
