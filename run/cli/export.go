@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -51,10 +55,21 @@ If the format cannot express some layers, all of them are listed and nothing is 
 			if err := c.Context().Err(); err != nil {
 				return err
 			}
-			return exporters[format](model, out)
+			return inNewFolders(out, func() error { return exporters[format](model, out) })
 		},
 	}
 	c.Flags().StringVar(&format, "format", "", "one of "+formats)
 	c.Flags().StringVar(&out, "out", "", "the file to write, or the folder of a SavedModel")
 	return c
+}
+
+// inNewFolders makes the folders above path only once write has missed them, so that a refusal leaves none behind.
+func inNewFolders(path string, write func() error) error {
+	if err := write(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(filepath.Clean(path)), 0o777); err != nil {
+		return err
+	}
+	return write()
 }

@@ -68,6 +68,13 @@ func (t *translator) function(f prim.Func, in []string, dtype prim.DType) string
 		return t.op("Where", t.op("Greater", x, t.float(0)), in[1], t.float(0))
 	case f == prim.Sign && floats:
 		return t.op("Where", t.op("IsNaN", x), x, t.op("Sign", x))
+	// ONNX Runtime 1.24 gets these three wrong for an int64 between 2^31 and 2^32.
+	case f == prim.Max && dtype == prim.Int64:
+		return t.op("Where", t.op("Less", in...), in[1], x)
+	case f == prim.Min && dtype == prim.Int64:
+		return t.op("Where", t.op("Less", in...), x, in[1])
+	case f == prim.Sign && dtype == prim.Int64:
+		return t.op("Sub", t.cast(t.op("Greater", x, t.int64(0)), dtype), t.cast(t.op("Less", x, t.int64(0)), dtype))
 	case f == prim.Expm1:
 		// This identity keeps the digits that Exp(x) - 1 loses near 0.
 		return t.op("Mul", t.op("Tanh", t.op("Mul", x, t.float(0.5))), t.op("Add", t.op("Exp", x), t.float(1)))

@@ -120,7 +120,7 @@ func (h header) object(visit func(key string) error) error {
 			return err
 		case seen[key]:
 			return fmt.Errorf("%.200q comes twice", key)
-		case len(seen) > MaxTensors:
+		case len(seen) > MaxTensors: // one more is the metadata
 			return fmt.Errorf("has more than the limit of %d entries", MaxTensors)
 		}
 		seen[key] = true
