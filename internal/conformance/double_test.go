@@ -33,8 +33,9 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-// counted returns what f adds to the counters of a device.
-func counted(device double.Device, f func()) map[string]int64 {
+// counted returns what f adds to the counters of gpu:0.
+func counted(f func()) map[string]int64 {
+	const device = double.Device(0)
 	added := map[string]int64{}
 	for _, name := range []string{"bytes up", "bytes down", "waits", "captures", "graph launches", "submissions", "kernels", "products", "convolutions", "nondeterministic"} {
 		added[name] = -device.Get(name)
@@ -51,7 +52,7 @@ func TestFitStaysOnTheDevice(t *testing.T) {
 	model := newModel(t)
 	fit(t, model, onGPU, 1)
 	epochOf := func(steps int) map[string]int64 {
-		return counted(0, func() {
+		return counted(func() {
 			kit.Must(model.Fit(t.Context(), images(-1), keras.FitOptions{StepsPerEpoch: steps, Strategy: onGPU, Progress: io.Discard}))
 		})
 	}
@@ -77,10 +78,10 @@ func TestFitStaysOnTheDevice(t *testing.T) {
 		}
 	}
 	var read []float32
-	if got := counted(0, func() { read = weights(model) })["bytes down"]; got < 4*int64(len(read)) {
+	if got := counted(func() { read = weights(model) })["bytes down"]; got < 4*int64(len(read)) {
 		t.Errorf("reading %d weights brought down %d bytes", len(read), got)
 	}
-	if got := counted(0, func() { weights(model) })["bytes down"]; got != 0 {
+	if got := counted(func() { weights(model) })["bytes down"]; got != 0 {
 		t.Errorf("reading the weights again brought down %d bytes", got)
 	}
 }
@@ -120,7 +121,7 @@ func TestRunningOutOfMemory(t *testing.T) {
 // Device 1 is of another architecture, and device 3 takes only PTX.
 func TestOtherDevices(t *testing.T) {
 	twin, moved := newModel(t), newModel(t)
-	if idle := counted(0, func() {
+	if idle := counted(func() {
 		for _, name := range []string{"gpu:1", "gpu:3", "gpu:1"} {
 			fit(t, moved, distribute.OneDevice(name), 1)
 			fit(t, twin, onCPU, 1)

@@ -78,7 +78,7 @@ func (r *trial) addConvolutions(count int) {
 		groups := pick(r, 1, 1, 1, 2, 3, 8)
 		channels, filters := pick(r, 1, 2, 3, 8/groups), pick(r, 1, 2, 3, 17/groups)*groups
 		conv := prim.Conv{Window: w, Groups: groups}
-		xShape, kernelShape := append(space, channels*groups), slices.Concat(w.Size, []int{channels, filters})
+		xShape, kernelShape := slices.Concat(space, []int{channels * groups}), slices.Concat(w.Size, []int{channels, filters})
 		result, err := conv.Infer([]prim.Type{{Shape: xShape}, {Shape: kernelShape}})
 		if err != nil {
 			continue

@@ -6,8 +6,11 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/argali-ml/argali/internal/cuda/kernels"
@@ -16,6 +19,8 @@ import (
 )
 
 var generated = flag.String("sources", "", "a pattern of further files to compile, such as those that the test double has run")
+
+var entryPoint = regexp.MustCompile(`(?m)^extern "C" __global__ .*}$`)
 
 // This needs NVIDIA's own NVRTC, but no GPU.
 func TestKernelsCompile(t *testing.T) {
@@ -33,6 +38,25 @@ func TestKernelsCompile(t *testing.T) {
 			sources[filepath.Base(file)] = string(kit.Must(os.ReadFile(file)))
 		}
 	}
+	// A kernel's name is a digest of its code, so one that an earlier source has an entry point for is left out.
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		before := len(seen)
+		sources[name] = entryPoint.ReplaceAllStringFunc(sources[name], func(line string) string {
+			if seen[line] {
+				return ""
+			}
+			seen[line] = true
+			return line
+		})
+		if len(seen) == before {
+			delete(sources, name)
+		}
+	}
+	if len(seen) == 0 {
+		t.Fatal("found no entry points")
+	}
+	t.Logf("%d kernels in %d sources", len(seen), len(sources))
 	for _, capability := range []int{80, 90} {
 		t.Run(fmt.Sprint("sm_", capability), func(t *testing.T) {
 			t.Parallel()
