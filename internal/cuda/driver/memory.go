@@ -39,7 +39,7 @@ type Pinned []byte
 // Pin allocates pinned memory. bytes must not be 0.
 func Pin(bytes int) (Pinned, error) {
 	var p unsafe.Pointer
-	if err := check("cuMemHostAlloc", C.cuMemHostAlloc(&p, C.size_t(bytes), 0)); err != nil {
+	if err := check("cuMemHostAlloc", C.cuMemHostAlloc(&p, C.size_t(bytes), 0)); err != nil { //nolint:gocritic // cgo's own check of the pointer
 		return nil, err
 	}
 	return unsafe.Slice((*byte)(p), bytes), nil
