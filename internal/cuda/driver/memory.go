@@ -56,7 +56,7 @@ func check(call string, result C.CUresult) error {
 		return nil
 	}
 	var text *C.char
-	if C.cuGetErrorString(result, &text) != C.CUDA_SUCCESS {
+	if C.cuGetErrorString(result, &text) != C.CUDA_SUCCESS { //nolint:gocritic // cgo's own check of the pointer
 		return failed(call, errors.New("an unknown error"))
 	}
 	return failed(call, errors.New(C.GoString(text)))
