@@ -59,7 +59,9 @@ func (t *translator) replace(x, old, fresh string) string {
 	// ONNX Runtime's StringConcat appends to what its output holds, and a loop reuses the memory of its
 	// results. A Gather of every row is a copy that the runtime does not optimize away.
 	rows := t.op("Range", t.int64(0), t.op("Size", flat), t.int64(1))
-	t.within(body, func() { body.Outputs = []pb.ValueInfo{vector(t.op("Gather", t.op("StringConcat", soFar, piece), rows))} })
+	t.within(body, func() {
+		body.Outputs = []pb.ValueInfo{vector(t.op("Gather", t.op("StringConcat", soFar, piece), rows))}
+	})
 	t.add(&pb.Node{
 		Op: "Scan", Body: body, Attributes: []pb.Attribute{pb.Int("num_scan_inputs", 1)},
 		Inputs: list(t.op("Expand", t.text(""), t.op("Shape", flat)), t.transpose(pieces, []int{1, 0})), Outputs: list(joined),
