@@ -32,5 +32,11 @@ linters:
         - name: receiver-naming
         - name: superfluous-else
         - name: var-naming
+  exclusions:
+    rules:
+      # cgo generates such a comparison for each pointer that it checks.
+      - path: internal/cuda/
+        linters: [gocritic]
+        text: dupSubExpr
 formatters:
   enable: [gofmt, goimports]

@@ -24,12 +24,12 @@ func (s Stream) Capture(queue func() error) (*Graph, error) {
 	queued := guard.Run(queue)
 	// The capture is ended even after a failure, or the stream would stay unusable.
 	var recorded C.CUgraph
-	if err := check("cuStreamEndCapture", C.cuStreamEndCapture(stream, &recorded)); err != nil { //nolint:gocritic // cgo's own check of the pointer
+	if err := check("cuStreamEndCapture", C.cuStreamEndCapture(stream, &recorded)); err != nil {
 		return nil, errors.Join(queued, err)
 	}
 	var executable C.CUgraphExec
 	if queued == nil {
-		queued = check("cuGraphInstantiate", C.cuGraphInstantiateWithFlags(&executable, recorded, 0)) //nolint:gocritic // cgo's own check of the pointer
+		queued = check("cuGraphInstantiate", C.cuGraphInstantiateWithFlags(&executable, recorded, 0))
 	}
 	if err := errors.Join(queued, check("cuGraphDestroy", C.cuGraphDestroy(recorded))); err != nil {
 		return nil, err

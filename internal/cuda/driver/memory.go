@@ -39,7 +39,7 @@ type Pinned []byte
 // Pin allocates pinned memory. bytes must not be 0.
 func Pin(bytes int) (Pinned, error) {
 	var p unsafe.Pointer
-	if err := check("cuMemHostAlloc", C.cuMemHostAlloc(&p, C.size_t(bytes), 0)); err != nil { //nolint:gocritic // cgo's own check of the pointer
+	if err := check("cuMemHostAlloc", C.cuMemHostAlloc(&p, C.size_t(bytes), 0)); err != nil {
 		return nil, err
 	}
 	return unsafe.Slice((*byte)(p), bytes), nil
@@ -56,7 +56,7 @@ func check(call string, result C.CUresult) error {
 		return nil
 	}
 	var text *C.char
-	if C.cuGetErrorString(result, &text) != C.CUDA_SUCCESS { //nolint:gocritic // cgo's own check of the pointer
+	if C.cuGetErrorString(result, &text) != C.CUDA_SUCCESS {
 		return failed(call, errors.New("an unknown error"))
 	}
 	return failed(call, errors.New(C.GoString(text)))
