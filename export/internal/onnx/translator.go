@@ -99,7 +99,7 @@ func (t *translator) known(a *prim.Array) *value {
 	if a.Size() > mostShared {
 		return t.initializer(path.Join(t.layer, "constant"), a)
 	}
-	key := fmt.Sprint(a.Type(), a.Bytes())
+	key := a.Type().String() + string(a.Bytes())
 	if a.DType() == prim.String {
 		key = fmt.Sprintf("%v%q", a.Type(), prim.Values[string](a))
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-func libraryFile(t testing.TB) []byte {
-	t.Helper()
+func libraryFile(tb testing.TB) []byte {
+	tb.Helper()
 	contents, err := os.ReadFile("testdata/library.safetensors")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return contents
 }
