@@ -73,7 +73,9 @@ func nounOf(kind reflect.Type) string {
 // Register makes the type of prototype, a pointer to a struct, known as a class of the interface I.
 // A name that another type of I has is an error. A type that is registered under several names is saved
 // under the first.
-func Register[I any](prototype I, class Class) error {
+func Register[I any](prototype I, class Class) error { return register(prototype, class, true) }
+
+func register[I any](prototype I, class Class, checkTags bool) error {
 	class.kind, class.typ = reflect.TypeFor[I](), reflect.TypeOf(prototype)
 	if class.kind.Kind() != reflect.Interface {
 		return fmt.Errorf("cannot register %v: classes belong to an interface type, and %v is not one", class.typ, class.kind)
@@ -86,8 +88,10 @@ func Register[I any](prototype I, class Class) error {
 	if class.Name == "" {
 		return fmt.Errorf("cannot register %v: it needs a name", class.typ)
 	}
-	if err := schemaOf(class.typ.Elem()).err; err != nil {
-		return fmt.Errorf("cannot register %v: %w", class.typ, err)
+	if checkTags {
+		if err := schemaOf(class.typ.Elem()).err; err != nil {
+			return fmt.Errorf("cannot register %v: %w", class.typ, err)
+		}
 	}
 
 	registry.Lock()
@@ -109,9 +113,10 @@ func Register[I any](prototype I, class Class) error {
 	return nil
 }
 
-// MustRegister is Register for built-in classes. It panics on an error.
+// MustRegister is Register for built-in classes. It panics on an error. Their tags are read on first
+// use, since reading all would add half to the time that a program takes to start.
 func MustRegister[I any](prototype I, class Class) {
-	if err := Register(prototype, class); err != nil {
+	if err := register(prototype, class, false); err != nil {
 		panic(err)
 	}
 }

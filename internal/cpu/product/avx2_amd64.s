@@ -115,10 +115,208 @@ nextTile10:
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
+	CMPQ       block_aStep+0(DI), $+1
+	JNE        skip12
+	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip12
+	JL         skip13
 
-loop13:
+loop14:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 4(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 4(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 8(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 8(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 8(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 12(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 12(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 12(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $+4, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop14
+
+skip13:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip12:
+	CMPQ block_aStep+0(DI), $+16
+	JNE  skip15
+	XORQ AX, AX
+	SUBQ $+4, CX
+	JL   skip16
+
+loop17:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 64(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 64(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 64(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 64(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 64(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 64(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 128(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 128(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 128(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 128(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 128(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 128(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 192(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 192(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 192(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 192(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 192(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 192(R13)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $+64, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop17
+
+skip16:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip15:
+	SUBQ $+4, CX
+	JL   skip18
+
+loop19:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -209,14 +407,14 @@ loop13:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop13
+	JGE          loop19
 
-skip12:
+skip18:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip14
+	JL   skip20
 
-loop15:
+loop21:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -241,9 +439,9 @@ loop15:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop15
+	JGE          loop21
 
-skip14:
+skip20:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -252,7 +450,7 @@ skip14:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip17
+	JE      skip23
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -269,12 +467,12 @@ skip14:
 	VADDPS  Y14, Y9, Y9
 	VADDPS  Y14, Y11, Y11
 
-skip17:
+skip23:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip18
+	JE      skip24
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip19
+	JNE     skip25
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -307,9 +505,9 @@ skip17:
 	VMOVUPS Y10, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 32(SI)(AX*4)
-	JMP     stored16
+	JMP     stored22
 
-skip19:
+skip25:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -329,10 +527,10 @@ skip19:
 	VADDPS (SI)(AX*4), Y10, Y10
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
-skip18:
+skip24:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip20
+	JE           skip26
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -346,7 +544,7 @@ skip18:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip21
+	JE           skip27
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -361,11 +559,11 @@ skip18:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip21:
-skip20:
+skip27:
+skip26:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip22
+	JE     skip28
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -398,7 +596,7 @@ skip20:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip22:
+skip28:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -418,7 +616,7 @@ skip22:
 	VMOVUPS Y10, (SI)(AX*4)
 	VMOVUPS Y11, 32(SI)(AX*4)
 
-stored16:
+stored22:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -426,10 +624,10 @@ stored16:
 
 skip11:
 	TESTQ   CX, CX
-	JE      endOfRows23
+	JE      endOfRows29
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip24
+	JLE     skip30
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -450,9 +648,9 @@ skip11:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip25
+	JL     skip31
 
-loop26:
+loop32:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -543,14 +741,14 @@ loop26:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop26
+	JGE          loop32
 
-skip25:
+skip31:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip27
+	JL   skip33
 
-loop28:
+loop34:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -575,9 +773,9 @@ loop28:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop28
+	JGE          loop34
 
-skip27:
+skip33:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -586,7 +784,7 @@ skip27:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip30
+	JE         skip36
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -603,12 +801,12 @@ skip27:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip30:
+skip36:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip31
+	JE      skip37
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip32
+	JNE     skip38
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -647,9 +845,9 @@ skip30:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored29
+	JMP        stored35
 
-skip32:
+skip38:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -675,10 +873,10 @@ skip32:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip31:
+skip37:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip33
+	JE           skip39
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -692,7 +890,7 @@ skip31:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip34
+	JE           skip40
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -707,11 +905,11 @@ skip31:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip34:
-skip33:
+skip40:
+skip39:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip35
+	JE         skip41
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -750,7 +948,7 @@ skip33:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip35:
+skip41:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -770,11 +968,11 @@ skip35:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored29:
-	JMP endOfRows23
+stored35:
+	JMP endOfRows29
 
-skip24:
-	JL skip36
+skip30:
+	JL skip42
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -789,9 +987,9 @@ skip24:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip37
+	JL     skip43
 
-loop38:
+loop44:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -854,14 +1052,14 @@ loop38:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop38
+	JGE          loop44
 
-skip37:
+skip43:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip39
+	JL   skip45
 
-loop40:
+loop46:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -879,9 +1077,9 @@ loop40:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop40
+	JGE          loop46
 
-skip39:
+skip45:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -890,7 +1088,7 @@ skip39:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip42
+	JE      skip48
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -900,12 +1098,12 @@ skip39:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip42:
+skip48:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip43
+	JE      skip49
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip44
+	JNE     skip50
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -926,9 +1124,9 @@ skip42:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored41
+	JMP     stored47
 
-skip44:
+skip50:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -942,10 +1140,10 @@ skip44:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip43:
+skip49:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip45
+	JE           skip51
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -953,7 +1151,7 @@ skip43:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip46
+	JE           skip52
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -962,11 +1160,11 @@ skip43:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip47
+	JE     skip53
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -987,7 +1185,7 @@ skip45:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip47:
+skip53:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -1001,10 +1199,10 @@ skip47:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored41:
-	JMP endOfRows23
+stored47:
+	JMP endOfRows29
 
-skip36:
+skip42:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -1018,9 +1216,9 @@ skip36:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip48
+	JL     skip54
 
-loop49:
+loop55:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1083,14 +1281,14 @@ loop49:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop49
+	JGE          loop55
 
-skip48:
+skip54:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip50
+	JL   skip56
 
-loop51:
+loop57:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1108,9 +1306,9 @@ loop51:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop51
+	JGE          loop57
 
-skip50:
+skip56:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -1119,7 +1317,7 @@ skip50:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip53
+	JE         skip59
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1129,12 +1327,12 @@ skip50:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip53:
+skip59:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip54
+	JE      skip60
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip55
+	JNE     skip61
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -1161,9 +1359,9 @@ skip53:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored52
+	JMP        stored58
 
-skip55:
+skip61:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1183,10 +1381,10 @@ skip55:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip54:
+skip60:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip56
+	JE           skip62
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1194,7 +1392,7 @@ skip54:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip57
+	JE           skip63
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1203,11 +1401,11 @@ skip54:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip57:
-skip56:
+skip63:
+skip62:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip58
+	JE         skip64
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -1234,7 +1432,7 @@ skip56:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip58:
+skip64:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -1248,8 +1446,8 @@ skip58:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored52:
-endOfRows23:
+stored58:
+endOfRows29:
 	ADDQ $+6, (SP)
 	JMP  nextRows1
 
@@ -1272,11 +1470,11 @@ height7:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile59:
+nextTile65:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip60
+	JL   skip66
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -1309,10 +1507,184 @@ nextTile59:
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
+	CMPQ       block_aStep+0(DI), $+1
+	JNE        skip67
+	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip61
+	JL         skip68
 
-loop62:
+loop69:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 4(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 8(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 8(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 12(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 12(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	ADDQ         $+4, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop69
+
+skip68:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip67:
+	CMPQ block_aStep+0(DI), $+16
+	JNE  skip70
+	XORQ AX, AX
+	SUBQ $+4, CX
+	JL   skip71
+
+loop72:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 64(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 64(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 64(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 64(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 64(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 128(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 128(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 128(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 128(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 128(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 192(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 192(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 192(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 192(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 192(R12)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	ADDQ         $+64, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop72
+
+skip71:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip70:
+	SUBQ $+4, CX
+	JL   skip73
+
+loop74:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1391,14 +1763,14 @@ loop62:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop62
+	JGE          loop74
 
-skip61:
+skip73:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip63
+	JL   skip75
 
-loop64:
+loop76:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1420,9 +1792,9 @@ loop64:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop64
+	JGE          loop76
 
-skip63:
+skip75:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1431,7 +1803,7 @@ skip63:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip66
+	JE      skip78
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -1446,12 +1818,12 @@ skip63:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip66:
+skip78:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip67
+	JE      skip79
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip68
+	JNE     skip80
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1479,9 +1851,9 @@ skip66:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored65
+	JMP     stored77
 
-skip68:
+skip80:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -1498,10 +1870,10 @@ skip68:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip67:
+skip79:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip69
+	JE           skip81
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1513,7 +1885,7 @@ skip67:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip70
+	JE           skip82
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1526,11 +1898,11 @@ skip67:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip70:
-skip69:
+skip82:
+skip81:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip71
+	JE     skip83
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -1558,7 +1930,7 @@ skip69:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip71:
+skip83:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -1575,18 +1947,18 @@ skip71:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored65:
+stored77:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile59
+	JMP    nextTile65
 
-skip60:
+skip66:
 	TESTQ   CX, CX
-	JE      endOfRows72
+	JE      endOfRows84
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip73
+	JLE     skip85
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -1605,9 +1977,9 @@ skip60:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip74
+	JL     skip86
 
-loop75:
+loop87:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -1686,14 +2058,14 @@ loop75:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop75
+	JGE          loop87
 
-skip74:
+skip86:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip76
+	JL   skip88
 
-loop77:
+loop89:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -1715,9 +2087,9 @@ loop77:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop77
+	JGE          loop89
 
-skip76:
+skip88:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -1726,7 +2098,7 @@ skip76:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip79
+	JE         skip91
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -1741,12 +2113,12 @@ skip76:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip79:
+skip91:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip80
+	JE      skip92
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip81
+	JNE     skip93
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -1779,9 +2151,9 @@ skip79:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored78
+	JMP        stored90
 
-skip81:
+skip93:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -1803,10 +2175,10 @@ skip81:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip80:
+skip92:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip82
+	JE           skip94
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1818,7 +2190,7 @@ skip80:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip83
+	JE           skip95
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1831,11 +2203,11 @@ skip80:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip83:
-skip82:
+skip95:
+skip94:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip84
+	JE         skip96
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -1868,7 +2240,7 @@ skip82:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip84:
+skip96:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -1885,11 +2257,11 @@ skip84:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored78:
-	JMP endOfRows72
+stored90:
+	JMP endOfRows84
 
-skip73:
-	JL skip85
+skip85:
+	JL skip97
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -1903,9 +2275,9 @@ skip73:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip86
+	JL     skip98
 
-loop87:
+loop99:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1960,14 +2332,14 @@ loop87:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop87
+	JGE          loop99
 
-skip86:
+skip98:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip88
+	JL   skip100
 
-loop89:
+loop101:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1983,9 +2355,9 @@ loop89:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop89
+	JGE          loop101
 
-skip88:
+skip100:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1994,7 +2366,7 @@ skip88:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip91
+	JE      skip103
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -2003,12 +2375,12 @@ skip88:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip91:
+skip103:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip92
+	JE      skip104
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip93
+	JNE     skip105
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2026,9 +2398,9 @@ skip91:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored90
+	JMP     stored102
 
-skip93:
+skip105:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -2040,17 +2412,17 @@ skip93:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip92:
+skip104:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip94
+	JE           skip106
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip95
+	JE           skip107
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2058,11 +2430,11 @@ skip92:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip95:
-skip94:
+skip107:
+skip106:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip96
+	JE     skip108
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -2080,7 +2452,7 @@ skip94:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip96:
+skip108:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -2092,10 +2464,10 @@ skip96:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored90:
-	JMP endOfRows72
+stored102:
+	JMP endOfRows84
 
-skip85:
+skip97:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -2108,9 +2480,9 @@ skip85:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip97
+	JL     skip109
 
-loop98:
+loop110:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2165,14 +2537,14 @@ loop98:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop98
+	JGE          loop110
 
-skip97:
+skip109:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip99
+	JL   skip111
 
-loop100:
+loop112:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2188,9 +2560,9 @@ loop100:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop100
+	JGE          loop112
 
-skip99:
+skip111:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2199,7 +2571,7 @@ skip99:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip102
+	JE         skip114
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2208,12 +2580,12 @@ skip99:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip102:
+skip114:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip103
+	JE      skip115
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip104
+	JNE     skip116
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2236,9 +2608,9 @@ skip102:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored101
+	JMP        stored113
 
-skip104:
+skip116:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2255,17 +2627,17 @@ skip104:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip103:
+skip115:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip105
+	JE           skip117
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip106
+	JE           skip118
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2273,11 +2645,11 @@ skip103:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip106:
-skip105:
+skip118:
+skip117:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip107
+	JE         skip119
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -2300,7 +2672,7 @@ skip105:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip107:
+skip119:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -2312,8 +2684,8 @@ skip107:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored101:
-endOfRows72:
+stored113:
+endOfRows84:
 	ADDQ $+5, (SP)
 	JMP  nextRows1
 
@@ -2334,11 +2706,11 @@ height6:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile108:
+nextTile120:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip109
+	JL   skip121
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -2367,10 +2739,160 @@ nextTile108:
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
+	CMPQ       block_aStep+0(DI), $+1
+	JNE        skip122
+	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip110
+	JL         skip123
 
-loop111:
+loop124:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 4(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 8(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 12(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	ADDQ         $+4, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop124
+
+skip123:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip122:
+	CMPQ block_aStep+0(DI), $+16
+	JNE  skip125
+	XORQ AX, AX
+	SUBQ $+4, CX
+	JL   skip126
+
+loop127:
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS 64(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 64(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 64(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 64(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS 128(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 128(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 128(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 128(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS 192(R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 192(R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 192(R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 192(R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	ADDQ         $+64, AX
+	ADDQ         $+256, SI
+	SUBQ         $+4, CX
+	JGE          loop127
+
+skip126:
+	ADDQ $+4, CX
+	MOVQ block_aColumns+8(DI), AX
+	SUBQ CX, AX
+	LEAQ (BX)(AX*8), BX
+
+skip125:
+	SUBQ $+4, CX
+	JL   skip128
+
+loop129:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2437,14 +2959,14 @@ loop111:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop111
+	JGE          loop129
 
-skip110:
+skip128:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip112
+	JL   skip130
 
-loop113:
+loop131:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2463,9 +2985,9 @@ loop113:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop113
+	JGE          loop131
 
-skip112:
+skip130:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2474,7 +2996,7 @@ skip112:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip115
+	JE      skip133
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -2487,12 +3009,12 @@ skip112:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip115:
+skip133:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip116
+	JE      skip134
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip117
+	JNE     skip135
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2515,9 +3037,9 @@ skip115:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored114
+	JMP     stored132
 
-skip117:
+skip135:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -2531,10 +3053,10 @@ skip117:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip116:
+skip134:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip118
+	JE           skip136
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -2544,7 +3066,7 @@ skip116:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip119
+	JE           skip137
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2555,11 +3077,11 @@ skip116:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip119:
-skip118:
+skip137:
+skip136:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip120
+	JE     skip138
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -2582,7 +3104,7 @@ skip118:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip120:
+skip138:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -2596,18 +3118,18 @@ skip120:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored114:
+stored132:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile108
+	JMP    nextTile120
 
-skip109:
+skip121:
 	TESTQ   CX, CX
-	JE      endOfRows121
+	JE      endOfRows139
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip122
+	JLE     skip140
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -2624,9 +3146,9 @@ skip109:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip123
+	JL     skip141
 
-loop124:
+loop142:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2693,14 +3215,14 @@ loop124:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop124
+	JGE          loop142
 
-skip123:
+skip141:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip125
+	JL   skip143
 
-loop126:
+loop144:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2719,9 +3241,9 @@ loop126:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop126
+	JGE          loop144
 
-skip125:
+skip143:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2730,7 +3252,7 @@ skip125:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip128
+	JE         skip146
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -2743,12 +3265,12 @@ skip125:
 	VADDPS     Y14, Y5, Y5
 	VADDPS     Y14, Y7, Y7
 
-skip128:
+skip146:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip129
+	JE      skip147
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip130
+	JNE     skip148
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2775,9 +3297,9 @@ skip128:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored127
+	JMP        stored145
 
-skip130:
+skip148:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -2795,10 +3317,10 @@ skip130:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 
-skip129:
+skip147:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip131
+	JE           skip149
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -2808,7 +3330,7 @@ skip129:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip132
+	JE           skip150
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2819,11 +3341,11 @@ skip129:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip132:
-skip131:
+skip150:
+skip149:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip133
+	JE         skip151
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -2850,7 +3372,7 @@ skip131:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y7, Y7
 
-skip133:
+skip151:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -2864,11 +3386,11 @@ skip133:
 	VMOVUPS    Y6, (SI)(AX*4)
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 
-stored127:
-	JMP endOfRows121
+stored145:
+	JMP endOfRows139
 
-skip122:
-	JL skip134
+skip140:
+	JL skip152
 
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
@@ -2881,9 +3403,9 @@ skip122:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip135
+	JL     skip153
 
-loop136:
+loop154:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2930,14 +3452,14 @@ loop136:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop136
+	JGE          loop154
 
-skip135:
+skip153:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip137
+	JL   skip155
 
-loop138:
+loop156:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2951,9 +3473,9 @@ loop138:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop138
+	JGE          loop156
 
-skip137:
+skip155:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2962,7 +3484,7 @@ skip137:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip140
+	JE      skip158
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -2970,12 +3492,12 @@ skip137:
 	VADDPS  Y14, Y2, Y2
 	VADDPS  Y14, Y3, Y3
 
-skip140:
+skip158:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip141
+	JE      skip159
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip142
+	JNE     skip160
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2990,9 +3512,9 @@ skip140:
 	MOVQ    24(BX), AX
 	VADDPS  (SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored139
+	JMP     stored157
 
-skip142:
+skip160:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -3002,27 +3524,27 @@ skip142:
 	MOVQ   24(BX), AX
 	VADDPS (SI)(AX*4), Y3, Y3
 
-skip141:
+skip159:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip143
+	JE           skip161
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip144
+	JE           skip162
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip144:
-skip143:
+skip162:
+skip161:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip145
+	JE     skip163
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3037,7 +3559,7 @@ skip143:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip145:
+skip163:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -3047,10 +3569,10 @@ skip145:
 	MOVQ    24(BX), AX
 	VMOVUPS Y3, (SI)(AX*4)
 
-stored139:
-	JMP endOfRows121
+stored157:
+	JMP endOfRows139
 
-skip134:
+skip152:
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -3062,9 +3584,9 @@ skip134:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip146
+	JL     skip164
 
-loop147:
+loop165:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3111,14 +3633,14 @@ loop147:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop147
+	JGE          loop165
 
-skip146:
+skip164:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip148
+	JL   skip166
 
-loop149:
+loop167:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3132,9 +3654,9 @@ loop149:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop149
+	JGE          loop167
 
-skip148:
+skip166:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -3143,7 +3665,7 @@ skip148:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip151
+	JE         skip169
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -3151,12 +3673,12 @@ skip148:
 	VADDPS     Y14, Y2, Y2
 	VADDPS     Y14, Y3, Y3
 
-skip151:
+skip169:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip152
+	JE      skip170
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip153
+	JNE     skip171
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -3175,9 +3697,9 @@ skip151:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored150
+	JMP        stored168
 
-skip153:
+skip171:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -3191,27 +3713,27 @@ skip153:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip152:
+skip170:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip154
+	JE           skip172
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip155
+	JE           skip173
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip155:
-skip154:
+skip173:
+skip172:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip156
+	JE         skip174
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -3230,7 +3752,7 @@ skip154:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip156:
+skip174:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -3240,8 +3762,8 @@ skip156:
 	MOVQ       24(BX), AX
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
 
-stored150:
-endOfRows121:
+stored168:
+endOfRows139:
 	ADDQ $+4, (SP)
 	JMP  nextRows1
 
@@ -3262,13 +3784,13 @@ height5:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip157
+	JNE  skip175
 
-nextTile158:
+nextTile176:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip159
+	JL   skip177
 
 	// A tile of 3 by 32.
 	VXORPS Y0, Y0, Y0
@@ -3289,9 +3811,9 @@ nextTile158:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip160
+	JL     skip178
 
-loop161:
+loop179:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -3315,9 +3837,9 @@ loop161:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop161
+	JGE          loop179
 
-skip160:
+skip178:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3326,7 +3848,7 @@ skip160:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip163
+	JE      skip181
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3345,12 +3867,12 @@ skip160:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y11, Y11
 
-skip163:
+skip181:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip164
+	JE      skip182
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip165
+	JNE     skip183
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3380,9 +3902,9 @@ skip163:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 96(SI)(AX*4)
-	JMP     stored162
+	JMP     stored180
 
-skip165:
+skip183:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3399,10 +3921,10 @@ skip165:
 	VADDPS 64(SI)(AX*4), Y10, Y10
 	VADDPS 96(SI)(AX*4), Y11, Y11
 
-skip164:
+skip182:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip166
+	JE           skip184
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3416,7 +3938,7 @@ skip164:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip167
+	JE           skip185
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3431,11 +3953,11 @@ skip164:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip167:
-skip166:
+skip185:
+skip184:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip168
+	JE     skip186
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3465,7 +3987,7 @@ skip166:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip168:
+skip186:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -3482,19 +4004,19 @@ skip168:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VMOVUPS Y11, 96(SI)(AX*4)
 
-stored162:
+stored180:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile158
+	JMP    nextTile176
 
-skip159:
-skip157:
-nextTile169:
+skip177:
+skip175:
+nextTile187:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip170
+	JL   skip188
 
 	// A tile of 3 by 16.
 	MOVQ       (SP), BX
@@ -3520,9 +4042,9 @@ nextTile169:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip171
+	JL         skip189
 
-loop172:
+loop190:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -3577,14 +4099,14 @@ loop172:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop172
+	JGE          loop190
 
-skip171:
+skip189:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip173
+	JL   skip191
 
-loop174:
+loop192:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -3600,9 +4122,9 @@ loop174:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop174
+	JGE          loop192
 
-skip173:
+skip191:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3611,7 +4133,7 @@ skip173:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip176
+	JE      skip194
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3622,12 +4144,12 @@ skip173:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y5, Y5
 
-skip176:
+skip194:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip177
+	JE      skip195
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip178
+	JNE     skip196
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3645,9 +4167,9 @@ skip176:
 	VMOVUPS Y4, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored175
+	JMP     stored193
 
-skip178:
+skip196:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3658,10 +4180,10 @@ skip178:
 	VADDPS (SI)(AX*4), Y4, Y4
 	VADDPS 32(SI)(AX*4), Y5, Y5
 
-skip177:
+skip195:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip179
+	JE           skip197
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3669,7 +4191,7 @@ skip177:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip180
+	JE           skip198
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3678,11 +4200,11 @@ skip177:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip180:
-skip179:
+skip198:
+skip197:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip181
+	JE     skip199
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3700,7 +4222,7 @@ skip179:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip181:
+skip199:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -3711,18 +4233,18 @@ skip181:
 	VMOVUPS Y4, (SI)(AX*4)
 	VMOVUPS Y5, 32(SI)(AX*4)
 
-stored175:
+stored193:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile169
+	JMP    nextTile187
 
-skip170:
+skip188:
 	TESTQ   CX, CX
-	JE      endOfRows182
+	JE      endOfRows200
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip183
+	JLE     skip201
 
 	// A tile of 3 by 16.
 	VXORPS Y0, Y0, Y0
@@ -3737,9 +4259,9 @@ skip170:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip184
+	JL     skip202
 
-loop185:
+loop203:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3794,14 +4316,14 @@ loop185:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop185
+	JGE          loop203
 
-skip184:
+skip202:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip186
+	JL   skip204
 
-loop187:
+loop205:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3817,9 +4339,9 @@ loop187:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop187
+	JGE          loop205
 
-skip186:
+skip204:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -3828,7 +4350,7 @@ skip186:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip189
+	JE         skip207
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -3839,12 +4361,12 @@ skip186:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
 
-skip189:
+skip207:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip190
+	JE      skip208
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip191
+	JNE     skip209
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -3865,9 +4387,9 @@ skip189:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	JMP        stored188
+	JMP        stored206
 
-skip191:
+skip209:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -3881,10 +4403,10 @@ skip191:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip190:
+skip208:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip192
+	JE           skip210
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3892,7 +4414,7 @@ skip190:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip193
+	JE           skip211
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3901,11 +4423,11 @@ skip190:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip193:
-skip192:
+skip211:
+skip210:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip194
+	JE         skip212
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -3926,7 +4448,7 @@ skip192:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip194:
+skip212:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -3937,11 +4459,11 @@ skip194:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored188:
-	JMP endOfRows182
+stored206:
+	JMP endOfRows200
 
-skip183:
-	JL skip195
+skip201:
+	JL skip213
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
@@ -3953,9 +4475,9 @@ skip183:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip196
+	JL     skip214
 
-loop197:
+loop215:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -3994,14 +4516,14 @@ loop197:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop197
+	JGE          loop215
 
-skip196:
+skip214:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip198
+	JL   skip216
 
-loop199:
+loop217:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4013,9 +4535,9 @@ loop199:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop199
+	JGE          loop217
 
-skip198:
+skip216:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4024,19 +4546,19 @@ skip198:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip201
+	JE      skip219
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip201:
+skip219:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip202
+	JE      skip220
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip203
+	JNE     skip221
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4048,9 +4570,9 @@ skip201:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored200
+	JMP     stored218
 
-skip203:
+skip221:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -4058,25 +4580,25 @@ skip203:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip202:
+skip220:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip204
+	JE           skip222
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip205
+	JE           skip223
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip205:
-skip204:
+skip223:
+skip222:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip206
+	JE     skip224
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4088,7 +4610,7 @@ skip204:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip206:
+skip224:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -4096,10 +4618,10 @@ skip206:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored200:
-	JMP endOfRows182
+stored218:
+	JMP endOfRows200
 
-skip195:
+skip213:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -4110,9 +4632,9 @@ skip195:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip207
+	JL     skip225
 
-loop208:
+loop226:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4151,14 +4673,14 @@ loop208:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop208
+	JGE          loop226
 
-skip207:
+skip225:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip209
+	JL   skip227
 
-loop210:
+loop228:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4170,9 +4692,9 @@ loop210:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop210
+	JGE          loop228
 
-skip209:
+skip227:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4181,19 +4703,19 @@ skip209:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip212
+	JE         skip230
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip212:
+skip230:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip213
+	JE      skip231
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip214
+	JNE     skip232
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4208,9 +4730,9 @@ skip212:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored211
+	JMP        stored229
 
-skip214:
+skip232:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -4221,25 +4743,25 @@ skip214:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip213:
+skip231:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip215
+	JE           skip233
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip216
+	JE           skip234
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip216:
-skip215:
+skip234:
+skip233:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip217
+	JE         skip235
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -4254,7 +4776,7 @@ skip215:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip217:
+skip235:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -4262,8 +4784,8 @@ skip217:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored211:
-endOfRows182:
+stored229:
+endOfRows200:
 	ADDQ $+3, (SP)
 	JMP  nextRows1
 
@@ -4282,13 +4804,13 @@ height4:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip218
+	JNE  skip236
 
-nextTile219:
+nextTile237:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip220
+	JL   skip238
 
 	// A tile of 2 by 32.
 	VXORPS Y0, Y0, Y0
@@ -4305,9 +4827,9 @@ nextTile219:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip221
+	JL     skip239
 
-loop222:
+loop240:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -4326,9 +4848,9 @@ loop222:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop222
+	JGE          loop240
 
-skip221:
+skip239:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4337,7 +4859,7 @@ skip221:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip224
+	JE      skip242
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4352,12 +4874,12 @@ skip221:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y7, Y7
 
-skip224:
+skip242:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip225
+	JE      skip243
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip226
+	JNE     skip244
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4378,9 +4900,9 @@ skip224:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 96(SI)(AX*4)
-	JMP     stored223
+	JMP     stored241
 
-skip226:
+skip244:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4392,10 +4914,10 @@ skip226:
 	VADDPS 64(SI)(AX*4), Y6, Y6
 	VADDPS 96(SI)(AX*4), Y7, Y7
 
-skip225:
+skip243:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip227
+	JE           skip245
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -4405,7 +4927,7 @@ skip225:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip228
+	JE           skip246
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -4416,11 +4938,11 @@ skip225:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip228:
-skip227:
+skip246:
+skip245:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip229
+	JE     skip247
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4441,7 +4963,7 @@ skip227:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip229:
+skip247:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4453,19 +4975,19 @@ skip229:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VMOVUPS Y7, 96(SI)(AX*4)
 
-stored223:
+stored241:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile219
+	JMP    nextTile237
 
-skip220:
-skip218:
-nextTile230:
+skip238:
+skip236:
+nextTile248:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip231
+	JL   skip249
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -4487,9 +5009,9 @@ nextTile230:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip232
+	JL         skip250
 
-loop233:
+loop251:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4532,14 +5054,14 @@ loop233:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop233
+	JGE          loop251
 
-skip232:
+skip250:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip234
+	JL   skip252
 
-loop235:
+loop253:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4552,9 +5074,9 @@ loop235:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop235
+	JGE          loop253
 
-skip234:
+skip252:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4563,7 +5085,7 @@ skip234:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip237
+	JE      skip255
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4572,12 +5094,12 @@ skip234:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip237:
+skip255:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip238
+	JE      skip256
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip239
+	JNE     skip257
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4590,9 +5112,9 @@ skip237:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored236
+	JMP     stored254
 
-skip239:
+skip257:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4600,27 +5122,27 @@ skip239:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip238:
+skip256:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip240
+	JE           skip258
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip241
+	JE           skip259
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip241:
-skip240:
+skip259:
+skip258:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip242
+	JE     skip260
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4633,7 +5155,7 @@ skip240:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip242:
+skip260:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4641,18 +5163,18 @@ skip242:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored236:
+stored254:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile230
+	JMP    nextTile248
 
-skip231:
+skip249:
 	TESTQ   CX, CX
-	JE      endOfRows243
+	JE      endOfRows261
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip244
+	JLE     skip262
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -4665,9 +5187,9 @@ skip231:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip245
+	JL     skip263
 
-loop246:
+loop264:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4710,14 +5232,14 @@ loop246:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop246
+	JGE          loop264
 
-skip245:
+skip263:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip247
+	JL   skip265
 
-loop248:
+loop266:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4730,9 +5252,9 @@ loop248:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop248
+	JGE          loop266
 
-skip247:
+skip265:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4741,7 +5263,7 @@ skip247:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip250
+	JE         skip268
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -4750,12 +5272,12 @@ skip247:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip250:
+skip268:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip251
+	JE      skip269
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip252
+	JNE     skip270
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4770,9 +5292,9 @@ skip250:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored249
+	JMP        stored267
 
-skip252:
+skip270:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -4782,27 +5304,27 @@ skip252:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip251:
+skip269:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip253
+	JE           skip271
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip254
+	JE           skip272
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip254:
-skip253:
+skip272:
+skip271:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip255
+	JE         skip273
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -4817,7 +5339,7 @@ skip253:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip255:
+skip273:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -4825,11 +5347,11 @@ skip255:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored249:
-	JMP endOfRows243
+stored267:
+	JMP endOfRows261
 
-skip244:
-	JL skip256
+skip262:
+	JL skip274
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
@@ -4840,9 +5362,9 @@ skip244:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip257
+	JL     skip275
 
-loop258:
+loop276:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4873,14 +5395,14 @@ loop258:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop258
+	JGE          loop276
 
-skip257:
+skip275:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip259
+	JL   skip277
 
-loop260:
+loop278:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4890,9 +5412,9 @@ loop260:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop260
+	JGE          loop278
 
-skip259:
+skip277:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4901,18 +5423,18 @@ skip259:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip262
+	JE      skip280
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip262:
+skip280:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip263
+	JE      skip281
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip264
+	JNE     skip282
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4921,31 +5443,31 @@ skip262:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored261
+	JMP     stored279
 
-skip264:
+skip282:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip263:
+skip281:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip265
+	JE           skip283
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip266
+	JE           skip284
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip266:
-skip265:
+skip284:
+skip283:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip267
+	JE     skip285
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4954,16 +5476,16 @@ skip265:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip267:
+skip285:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored261:
-	JMP endOfRows243
+stored279:
+	JMP endOfRows261
 
-skip256:
+skip274:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -4973,9 +5495,9 @@ skip256:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip268
+	JL     skip286
 
-loop269:
+loop287:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5006,14 +5528,14 @@ loop269:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop269
+	JGE          loop287
 
-skip268:
+skip286:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip270
+	JL   skip288
 
-loop271:
+loop289:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5023,9 +5545,9 @@ loop271:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop271
+	JGE          loop289
 
-skip270:
+skip288:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5034,18 +5556,18 @@ skip270:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip273
+	JE         skip291
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip273:
+skip291:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip274
+	JE      skip292
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip275
+	JNE     skip293
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -5056,9 +5578,9 @@ skip273:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored272
+	JMP        stored290
 
-skip275:
+skip293:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -5066,23 +5588,23 @@ skip275:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip274:
+skip292:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip276
+	JE           skip294
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip277
+	JE           skip295
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip277:
-skip276:
+skip295:
+skip294:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip278
+	JE         skip296
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -5093,14 +5615,14 @@ skip276:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip278:
+skip296:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored272:
-endOfRows243:
+stored290:
+endOfRows261:
 	ADDQ $+2, (SP)
 	JMP  nextRows1
 
@@ -5117,13 +5639,13 @@ height3:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip279
+	JNE  skip297
 
-nextTile280:
+nextTile298:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+64
-	JL   skip281
+	JL   skip299
 
 	// A tile of 1 by 64.
 	VXORPS Y0, Y0, Y0
@@ -5140,9 +5662,9 @@ nextTile280:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip282
+	JL     skip300
 
-loop283:
+loop301:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -5164,9 +5686,9 @@ loop283:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop283
+	JGE          loop301
 
-skip282:
+skip300:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5175,7 +5697,7 @@ skip282:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip285
+	JE      skip303
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5194,12 +5716,12 @@ skip282:
 	VMOVUPS 224(CX), Y14
 	VADDPS  Y14, Y7, Y7
 
-skip285:
+skip303:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip286
+	JE      skip304
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip287
+	JNE     skip305
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5219,9 +5741,9 @@ skip285:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VADDPS  224(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 224(SI)(AX*4)
-	JMP     stored284
+	JMP     stored302
 
-skip287:
+skip305:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -5232,10 +5754,10 @@ skip287:
 	VADDPS 192(SI)(AX*4), Y6, Y6
 	VADDPS 224(SI)(AX*4), Y7, Y7
 
-skip286:
+skip304:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip288
+	JE           skip306
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -5245,7 +5767,7 @@ skip286:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip289
+	JE           skip307
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -5256,11 +5778,11 @@ skip286:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip289:
-skip288:
+skip307:
+skip306:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip290
+	JE     skip308
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5280,7 +5802,7 @@ skip288:
 	VCMPPS $0x11, 224(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip290:
+skip308:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -5291,18 +5813,18 @@ skip290:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VMOVUPS Y7, 224(SI)(AX*4)
 
-stored284:
+stored302:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile280
+	JMP    nextTile298
 
-skip281:
-nextTile291:
+skip299:
+nextTile309:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip292
+	JL   skip310
 
 	// A tile of 1 by 32.
 	VXORPS Y0, Y0, Y0
@@ -5315,9 +5837,9 @@ nextTile291:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip293
+	JL     skip311
 
-loop294:
+loop312:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -5331,9 +5853,9 @@ loop294:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop294
+	JGE          loop312
 
-skip293:
+skip311:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5342,7 +5864,7 @@ skip293:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip296
+	JE      skip314
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5353,12 +5875,12 @@ skip293:
 	VMOVUPS 96(CX), Y14
 	VADDPS  Y14, Y3, Y3
 
-skip296:
+skip314:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip297
+	JE      skip315
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip298
+	JNE     skip316
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5370,36 +5892,36 @@ skip296:
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 96(SI)(AX*4)
-	JMP     stored295
+	JMP     stored313
 
-skip298:
+skip316:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 	VADDPS 64(SI)(AX*4), Y2, Y2
 	VADDPS 96(SI)(AX*4), Y3, Y3
 
-skip297:
+skip315:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip299
+	JE           skip317
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip300
+	JE           skip318
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip300:
-skip299:
+skip318:
+skip317:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip301
+	JE     skip319
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5411,26 +5933,26 @@ skip299:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip301:
+skip319:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VMOVUPS Y3, 96(SI)(AX*4)
 
-stored295:
+stored313:
 	ADDQ   $+32, R14
 	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile291
+	JMP    nextTile309
 
-skip292:
-skip279:
-nextTile302:
+skip310:
+skip297:
+nextTile320:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip303
+	JL   skip321
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -5448,9 +5970,9 @@ nextTile302:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip304
+	JL         skip322
 
-loop305:
+loop323:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5481,14 +6003,14 @@ loop305:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop305
+	JGE          loop323
 
-skip304:
+skip322:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip306
+	JL   skip324
 
-loop307:
+loop325:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5498,9 +6020,9 @@ loop307:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop307
+	JGE          loop325
 
-skip306:
+skip324:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5509,19 +6031,19 @@ skip306:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip309
+	JE      skip327
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
 	VADDPS  Y14, Y1, Y1
 
-skip309:
+skip327:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip310
+	JE      skip328
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip311
+	JNE     skip329
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5529,30 +6051,30 @@ skip309:
 	VMOVUPS Y0, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored308
+	JMP     stored326
 
-skip311:
+skip329:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 
-skip310:
+skip328:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip312
+	JE           skip330
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip313
+	JE           skip331
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip313:
-skip312:
+skip331:
+skip330:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip314
+	JE     skip332
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5560,23 +6082,23 @@ skip312:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip314:
+skip332:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 
-stored308:
+stored326:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile302
+	JMP    nextTile320
 
-skip303:
+skip321:
 	TESTQ   CX, CX
-	JE      endOfRows315
+	JE      endOfRows333
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip316
+	JLE     skip334
 
 	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
@@ -5587,9 +6109,9 @@ skip303:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip317
+	JL     skip335
 
-loop318:
+loop336:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5620,14 +6142,14 @@ loop318:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop318
+	JGE          loop336
 
-skip317:
+skip335:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip319
+	JL   skip337
 
-loop320:
+loop338:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5637,9 +6159,9 @@ loop320:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop320
+	JGE          loop338
 
-skip319:
+skip337:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5648,19 +6170,19 @@ skip319:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip322
+	JE         skip340
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip322:
+skip340:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip323
+	JE      skip341
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip324
+	JNE     skip342
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -5669,31 +6191,31 @@ skip322:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored321
+	JMP        stored339
 
-skip324:
+skip342:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip323:
+skip341:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip325
+	JE           skip343
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip326
+	JE           skip344
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip326:
-skip325:
+skip344:
+skip343:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip327
+	JE         skip345
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -5702,16 +6224,16 @@ skip325:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip327:
+skip345:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
 
-stored321:
-	JMP endOfRows315
+stored339:
+	JMP endOfRows333
 
-skip316:
-	JL skip328
+skip334:
+	JL skip346
 
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
@@ -5721,9 +6243,9 @@ skip316:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip329
+	JL     skip347
 
-loop330:
+loop348:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5746,14 +6268,14 @@ loop330:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop330
+	JGE          loop348
 
-skip329:
+skip347:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip331
+	JL   skip349
 
-loop332:
+loop350:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5761,9 +6283,9 @@ loop332:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop332
+	JGE          loop350
 
-skip331:
+skip349:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5772,56 +6294,56 @@ skip331:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip334
+	JE      skip352
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 
-skip334:
+skip352:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip335
+	JE      skip353
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip336
+	JNE     skip354
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
-	JMP     stored333
+	JMP     stored351
 
-skip336:
+skip354:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 
-skip335:
+skip353:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip337
+	JE           skip355
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip338
+	JE           skip356
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip338:
-skip337:
+skip356:
+skip355:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip339
+	JE     skip357
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
 
-skip339:
+skip357:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 
-stored333:
-	JMP endOfRows315
+stored351:
+	JMP endOfRows333
 
-skip328:
+skip346:
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
@@ -5830,9 +6352,9 @@ skip328:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip340
+	JL     skip358
 
-loop341:
+loop359:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5855,14 +6377,14 @@ loop341:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop341
+	JGE          loop359
 
-skip340:
+skip358:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip342
+	JL   skip360
 
-loop343:
+loop361:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5870,9 +6392,9 @@ loop343:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop343
+	JGE          loop361
 
-skip342:
+skip360:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5881,57 +6403,57 @@ skip342:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip345
+	JE         skip363
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip345:
+skip363:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip346
+	JE      skip364
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip347
+	JNE     skip365
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored344
+	JMP        stored362
 
-skip347:
+skip365:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip346:
+skip364:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip348
+	JE           skip366
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip349
+	JE           skip367
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip349:
-skip348:
+skip367:
+skip366:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip350
+	JE         skip368
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip350:
+skip368:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored344:
-endOfRows315:
+stored362:
+endOfRows333:
 	ADDQ $+1, (SP)
 	JMP  nextRows1
 
@@ -5951,33 +6473,33 @@ TEXT ·lanesAVX2(SB), NOSPLIT, $48-8
 	VMOVUPS Y15, 16(SP)
 	MOVQ    $+0, (SP)
 
-nextRows351:
+nextRows369:
 	MOVQ block_aRows+8(DI), CX
 	SUBQ (SP), CX
 
 	// Fewer than four rows cannot hide the latency of an FMA, so 7 to 9 are halved.
 	CMPQ CX, $+10
-	JGE  height358
+	JGE  height376
 	CMPQ CX, $+6
-	JLE  skip359
+	JLE  skip377
 	INCQ CX
 	SHRQ $0x01, CX
 
-skip359:
+skip377:
 	CMPQ CX, $+0
-	JE   height352
+	JE   height370
 	CMPQ CX, $+1
-	JE   height353
+	JE   height371
 	CMPQ CX, $+2
-	JE   height354
+	JE   height372
 	CMPQ CX, $+3
-	JE   height355
+	JE   height373
 	CMPQ CX, $+4
-	JE   height356
+	JE   height374
 	CMPQ CX, $+5
-	JE   height357
+	JE   height375
 
-height358:
+height376:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -5998,11 +6520,11 @@ height358:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile360:
+nextTile378:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip361
+	JL   skip379
 
 	// A tile of 6 by 16.
 	MOVQ       (SP), BX
@@ -6040,9 +6562,9 @@ nextTile360:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip362
+	JL         skip380
 
-loop363:
+loop381:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -6061,9 +6583,9 @@ loop363:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop363
+	JGE         loop381
 
-skip362:
+skip380:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6072,7 +6594,7 @@ skip362:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip365
+	JE      skip383
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6089,12 +6611,12 @@ skip362:
 	VADDPS  Y14, Y9, Y9
 	VADDPS  Y14, Y11, Y11
 
-skip365:
+skip383:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip366
+	JE      skip384
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip367
+	JNE     skip385
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6127,9 +6649,9 @@ skip365:
 	VMOVUPS Y10, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 32(SI)(AX*4)
-	JMP     stored364
+	JMP     stored382
 
-skip367:
+skip385:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -6149,10 +6671,10 @@ skip367:
 	VADDPS (SI)(AX*4), Y10, Y10
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
-skip366:
+skip384:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip368
+	JE           skip386
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6166,7 +6688,7 @@ skip366:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip369
+	JE           skip387
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6181,11 +6703,11 @@ skip366:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip369:
-skip368:
+skip387:
+skip386:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip370
+	JE     skip388
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -6218,7 +6740,7 @@ skip368:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip370:
+skip388:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -6238,7 +6760,7 @@ skip370:
 	VMOVUPS Y10, (SI)(AX*4)
 	VMOVUPS Y11, 32(SI)(AX*4)
 
-stored364:
+stored382:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -6248,14 +6770,14 @@ stored364:
 	ADDQ   $+64, R11
 	ADDQ   $+64, R12
 	ADDQ   $+64, R13
-	JMP    nextTile360
+	JMP    nextTile378
 
-skip361:
+skip379:
 	TESTQ   CX, CX
-	JE      endOfRows371
+	JE      endOfRows389
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip372
+	JLE     skip390
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -6276,9 +6798,9 @@ skip361:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip373
+	JL     skip391
 
-loop374:
+loop392:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -6303,9 +6825,9 @@ loop374:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop374
+	JGE         loop392
 
-skip373:
+skip391:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6314,7 +6836,7 @@ skip373:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip376
+	JE         skip394
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -6331,12 +6853,12 @@ skip373:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip376:
+skip394:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip377
+	JE      skip395
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip378
+	JNE     skip396
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6375,9 +6897,9 @@ skip376:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored375
+	JMP        stored393
 
-skip378:
+skip396:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -6403,10 +6925,10 @@ skip378:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip377:
+skip395:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip379
+	JE           skip397
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6420,7 +6942,7 @@ skip377:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip380
+	JE           skip398
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6435,11 +6957,11 @@ skip377:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip380:
-skip379:
+skip398:
+skip397:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip381
+	JE         skip399
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -6478,7 +7000,7 @@ skip379:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip381:
+skip399:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -6498,11 +7020,11 @@ skip381:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored375:
-	JMP endOfRows371
+stored393:
+	JMP endOfRows389
 
-skip372:
-	JL skip382
+skip390:
+	JL skip400
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -6517,9 +7039,9 @@ skip372:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip383
+	JL     skip401
 
-loop384:
+loop402:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -6531,9 +7053,9 @@ loop384:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop384
+	JGE         loop402
 
-skip383:
+skip401:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6542,7 +7064,7 @@ skip383:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip386
+	JE      skip404
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6552,12 +7074,12 @@ skip383:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip386:
+skip404:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip387
+	JE      skip405
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip388
+	JNE     skip406
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6578,9 +7100,9 @@ skip386:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored385
+	JMP     stored403
 
-skip388:
+skip406:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -6594,10 +7116,10 @@ skip388:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip387:
+skip405:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip389
+	JE           skip407
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6605,7 +7127,7 @@ skip387:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip390
+	JE           skip408
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6614,11 +7136,11 @@ skip387:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip390:
-skip389:
+skip408:
+skip407:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip391
+	JE     skip409
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -6639,7 +7161,7 @@ skip389:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip391:
+skip409:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -6653,10 +7175,10 @@ skip391:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored385:
-	JMP endOfRows371
+stored403:
+	JMP endOfRows389
 
-skip382:
+skip400:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -6670,9 +7192,9 @@ skip382:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip392
+	JL     skip410
 
-loop393:
+loop411:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -6690,9 +7212,9 @@ loop393:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop393
+	JGE         loop411
 
-skip392:
+skip410:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6701,7 +7223,7 @@ skip392:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip395
+	JE         skip413
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -6711,12 +7233,12 @@ skip392:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip395:
+skip413:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip396
+	JE      skip414
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip397
+	JNE     skip415
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6743,9 +7265,9 @@ skip395:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored394
+	JMP        stored412
 
-skip397:
+skip415:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -6765,10 +7287,10 @@ skip397:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip396:
+skip414:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip398
+	JE           skip416
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6776,7 +7298,7 @@ skip396:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip399
+	JE           skip417
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6785,11 +7307,11 @@ skip396:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip399:
-skip398:
+skip417:
+skip416:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip400
+	JE         skip418
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -6816,7 +7338,7 @@ skip398:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip400:
+skip418:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -6830,12 +7352,12 @@ skip400:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored394:
-endOfRows371:
+stored412:
+endOfRows389:
 	ADDQ $+6, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height357:
+height375:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -6854,11 +7376,11 @@ height357:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile401:
+nextTile419:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip402
+	JL   skip420
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -6892,9 +7414,9 @@ nextTile401:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip403
+	JL         skip421
 
-loop404:
+loop422:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -6911,9 +7433,9 @@ loop404:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop404
+	JGE         loop422
 
-skip403:
+skip421:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6922,7 +7444,7 @@ skip403:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip406
+	JE      skip424
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6937,12 +7459,12 @@ skip403:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip406:
+skip424:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip407
+	JE      skip425
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip408
+	JNE     skip426
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6970,9 +7492,9 @@ skip406:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored405
+	JMP     stored423
 
-skip408:
+skip426:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -6989,10 +7511,10 @@ skip408:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip407:
+skip425:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip409
+	JE           skip427
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7004,7 +7526,7 @@ skip407:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip410
+	JE           skip428
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7017,11 +7539,11 @@ skip407:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip410:
-skip409:
+skip428:
+skip427:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip411
+	JE     skip429
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7049,7 +7571,7 @@ skip409:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip411:
+skip429:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -7066,7 +7588,7 @@ skip411:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored405:
+stored423:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -7075,14 +7597,14 @@ stored405:
 	ADDQ   $+64, R10
 	ADDQ   $+64, R11
 	ADDQ   $+64, R12
-	JMP    nextTile401
+	JMP    nextTile419
 
-skip402:
+skip420:
 	TESTQ   CX, CX
-	JE      endOfRows412
+	JE      endOfRows430
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip413
+	JLE     skip431
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -7101,9 +7623,9 @@ skip402:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip414
+	JL     skip432
 
-loop415:
+loop433:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -7125,9 +7647,9 @@ loop415:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop415
+	JGE         loop433
 
-skip414:
+skip432:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7136,7 +7658,7 @@ skip414:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip417
+	JE         skip435
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -7151,12 +7673,12 @@ skip414:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip417:
+skip435:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip418
+	JE      skip436
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip419
+	JNE     skip437
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7189,9 +7711,9 @@ skip417:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored416
+	JMP        stored434
 
-skip419:
+skip437:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -7213,10 +7735,10 @@ skip419:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip418:
+skip436:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip420
+	JE           skip438
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7228,7 +7750,7 @@ skip418:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip421
+	JE           skip439
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7241,11 +7763,11 @@ skip418:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip421:
-skip420:
+skip439:
+skip438:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip422
+	JE         skip440
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -7278,7 +7800,7 @@ skip420:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip422:
+skip440:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -7295,11 +7817,11 @@ skip422:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored416:
-	JMP endOfRows412
+stored434:
+	JMP endOfRows430
 
-skip413:
-	JL skip423
+skip431:
+	JL skip441
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -7313,9 +7835,9 @@ skip413:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip424
+	JL     skip442
 
-loop425:
+loop443:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -7326,9 +7848,9 @@ loop425:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop425
+	JGE         loop443
 
-skip424:
+skip442:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7337,7 +7859,7 @@ skip424:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip427
+	JE      skip445
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7346,12 +7868,12 @@ skip424:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip427:
+skip445:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip428
+	JE      skip446
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip429
+	JNE     skip447
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7369,9 +7891,9 @@ skip427:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored426
+	JMP     stored444
 
-skip429:
+skip447:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -7383,17 +7905,17 @@ skip429:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip428:
+skip446:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip430
+	JE           skip448
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip431
+	JE           skip449
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7401,11 +7923,11 @@ skip428:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip431:
-skip430:
+skip449:
+skip448:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip432
+	JE     skip450
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7423,7 +7945,7 @@ skip430:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip432:
+skip450:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -7435,10 +7957,10 @@ skip432:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored426:
-	JMP endOfRows412
+stored444:
+	JMP endOfRows430
 
-skip423:
+skip441:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -7451,9 +7973,9 @@ skip423:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip433
+	JL     skip451
 
-loop434:
+loop452:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -7469,9 +7991,9 @@ loop434:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop434
+	JGE         loop452
 
-skip433:
+skip451:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7480,7 +8002,7 @@ skip433:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip436
+	JE         skip454
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7489,12 +8011,12 @@ skip433:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip436:
+skip454:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip437
+	JE      skip455
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip438
+	JNE     skip456
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7517,9 +8039,9 @@ skip436:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored435
+	JMP        stored453
 
-skip438:
+skip456:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7536,17 +8058,17 @@ skip438:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip437:
+skip455:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip439
+	JE           skip457
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip440
+	JE           skip458
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7554,11 +8076,11 @@ skip437:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip440:
-skip439:
+skip458:
+skip457:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip441
+	JE         skip459
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -7581,7 +8103,7 @@ skip439:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip441:
+skip459:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -7593,12 +8115,12 @@ skip441:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored435:
-endOfRows412:
+stored453:
+endOfRows430:
 	ADDQ $+5, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height356:
+height374:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -7615,11 +8137,11 @@ height356:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile442:
+nextTile460:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip443
+	JL   skip461
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -7649,9 +8171,9 @@ nextTile442:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip444
+	JL         skip462
 
-loop445:
+loop463:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -7666,9 +8188,9 @@ loop445:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop445
+	JGE         loop463
 
-skip444:
+skip462:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7677,7 +8199,7 @@ skip444:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip447
+	JE      skip465
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7690,12 +8212,12 @@ skip444:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip447:
+skip465:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip448
+	JE      skip466
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip449
+	JNE     skip467
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7718,9 +8240,9 @@ skip447:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored446
+	JMP     stored464
 
-skip449:
+skip467:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -7734,10 +8256,10 @@ skip449:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip448:
+skip466:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip450
+	JE           skip468
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7747,7 +8269,7 @@ skip448:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip451
+	JE           skip469
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7758,11 +8280,11 @@ skip448:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip451:
-skip450:
+skip469:
+skip468:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip452
+	JE     skip470
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7785,7 +8307,7 @@ skip450:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip452:
+skip470:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -7799,7 +8321,7 @@ skip452:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored446:
+stored464:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -7807,14 +8329,14 @@ stored446:
 	ADDQ   $+64, R9
 	ADDQ   $+64, R10
 	ADDQ   $+64, R11
-	JMP    nextTile442
+	JMP    nextTile460
 
-skip443:
+skip461:
 	TESTQ   CX, CX
-	JE      endOfRows453
+	JE      endOfRows471
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip454
+	JLE     skip472
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -7831,9 +8353,9 @@ skip443:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip455
+	JL     skip473
 
-loop456:
+loop474:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -7852,9 +8374,9 @@ loop456:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop456
+	JGE         loop474
 
-skip455:
+skip473:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7863,7 +8385,7 @@ skip455:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip458
+	JE         skip476
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -7876,12 +8398,12 @@ skip455:
 	VADDPS     Y14, Y5, Y5
 	VADDPS     Y14, Y7, Y7
 
-skip458:
+skip476:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip459
+	JE      skip477
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip460
+	JNE     skip478
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7908,9 +8430,9 @@ skip458:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored457
+	JMP        stored475
 
-skip460:
+skip478:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -7928,10 +8450,10 @@ skip460:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 
-skip459:
+skip477:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip461
+	JE           skip479
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7941,7 +8463,7 @@ skip459:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip462
+	JE           skip480
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7952,11 +8474,11 @@ skip459:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip462:
-skip461:
+skip480:
+skip479:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip463
+	JE         skip481
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -7983,7 +8505,7 @@ skip461:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y7, Y7
 
-skip463:
+skip481:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -7997,11 +8519,11 @@ skip463:
 	VMOVUPS    Y6, (SI)(AX*4)
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 
-stored457:
-	JMP endOfRows453
+stored475:
+	JMP endOfRows471
 
-skip454:
-	JL skip464
+skip472:
+	JL skip482
 
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
@@ -8014,9 +8536,9 @@ skip454:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip465
+	JL     skip483
 
-loop466:
+loop484:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -8026,9 +8548,9 @@ loop466:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop466
+	JGE         loop484
 
-skip465:
+skip483:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8037,7 +8559,7 @@ skip465:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip468
+	JE      skip486
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8045,12 +8567,12 @@ skip465:
 	VADDPS  Y14, Y2, Y2
 	VADDPS  Y14, Y3, Y3
 
-skip468:
+skip486:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip469
+	JE      skip487
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip470
+	JNE     skip488
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8065,9 +8587,9 @@ skip468:
 	MOVQ    24(BX), AX
 	VADDPS  (SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored467
+	JMP     stored485
 
-skip470:
+skip488:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -8077,27 +8599,27 @@ skip470:
 	MOVQ   24(BX), AX
 	VADDPS (SI)(AX*4), Y3, Y3
 
-skip469:
+skip487:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip471
+	JE           skip489
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip472
+	JE           skip490
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip472:
-skip471:
+skip490:
+skip489:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip473
+	JE     skip491
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8112,7 +8634,7 @@ skip471:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip473:
+skip491:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8122,10 +8644,10 @@ skip473:
 	MOVQ    24(BX), AX
 	VMOVUPS Y3, (SI)(AX*4)
 
-stored467:
-	JMP endOfRows453
+stored485:
+	JMP endOfRows471
 
-skip464:
+skip482:
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -8137,9 +8659,9 @@ skip464:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip474
+	JL     skip492
 
-loop475:
+loop493:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -8153,9 +8675,9 @@ loop475:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop475
+	JGE         loop493
 
-skip474:
+skip492:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8164,7 +8686,7 @@ skip474:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip477
+	JE         skip495
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8172,12 +8694,12 @@ skip474:
 	VADDPS     Y14, Y2, Y2
 	VADDPS     Y14, Y3, Y3
 
-skip477:
+skip495:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip478
+	JE      skip496
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip479
+	JNE     skip497
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8196,9 +8718,9 @@ skip477:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored476
+	JMP        stored494
 
-skip479:
+skip497:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8212,27 +8734,27 @@ skip479:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip478:
+skip496:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip480
+	JE           skip498
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip481
+	JE           skip499
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip481:
-skip480:
+skip499:
+skip498:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip482
+	JE         skip500
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8251,7 +8773,7 @@ skip480:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip482:
+skip500:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -8261,12 +8783,12 @@ skip482:
 	MOVQ       24(BX), AX
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
 
-stored476:
-endOfRows453:
+stored494:
+endOfRows471:
 	ADDQ $+4, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height355:
+height373:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8281,11 +8803,11 @@ height355:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile483:
+nextTile501:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip484
+	JL   skip502
 
 	// A tile of 3 by 16.
 	MOVQ       (SP), BX
@@ -8311,9 +8833,9 @@ nextTile483:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip485
+	JL         skip503
 
-loop486:
+loop504:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8326,9 +8848,9 @@ loop486:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop486
+	JGE         loop504
 
-skip485:
+skip503:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8337,7 +8859,7 @@ skip485:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip488
+	JE      skip506
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8348,12 +8870,12 @@ skip485:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y5, Y5
 
-skip488:
+skip506:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip489
+	JE      skip507
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip490
+	JNE     skip508
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8371,9 +8893,9 @@ skip488:
 	VMOVUPS Y4, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored487
+	JMP     stored505
 
-skip490:
+skip508:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -8384,10 +8906,10 @@ skip490:
 	VADDPS (SI)(AX*4), Y4, Y4
 	VADDPS 32(SI)(AX*4), Y5, Y5
 
-skip489:
+skip507:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip491
+	JE           skip509
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -8395,7 +8917,7 @@ skip489:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip492
+	JE           skip510
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8404,11 +8926,11 @@ skip489:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip492:
-skip491:
+skip510:
+skip509:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip493
+	JE     skip511
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8426,7 +8948,7 @@ skip491:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip493:
+skip511:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -8437,21 +8959,21 @@ skip493:
 	VMOVUPS Y4, (SI)(AX*4)
 	VMOVUPS Y5, 32(SI)(AX*4)
 
-stored487:
+stored505:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+64, R8
 	ADDQ   $+64, R9
 	ADDQ   $+64, R10
-	JMP    nextTile483
+	JMP    nextTile501
 
-skip484:
+skip502:
 	TESTQ   CX, CX
-	JE      endOfRows494
+	JE      endOfRows512
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip495
+	JLE     skip513
 
 	// A tile of 3 by 16.
 	VXORPS Y0, Y0, Y0
@@ -8466,9 +8988,9 @@ skip484:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip496
+	JL     skip514
 
-loop497:
+loop515:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -8484,9 +9006,9 @@ loop497:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop497
+	JGE         loop515
 
-skip496:
+skip514:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8495,7 +9017,7 @@ skip496:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip499
+	JE         skip517
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -8506,12 +9028,12 @@ skip496:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
 
-skip499:
+skip517:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip500
+	JE      skip518
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip501
+	JNE     skip519
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8532,9 +9054,9 @@ skip499:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	JMP        stored498
+	JMP        stored516
 
-skip501:
+skip519:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -8548,10 +9070,10 @@ skip501:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip500:
+skip518:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip502
+	JE           skip520
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -8559,7 +9081,7 @@ skip500:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip503
+	JE           skip521
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8568,11 +9090,11 @@ skip500:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip503:
-skip502:
+skip521:
+skip520:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip504
+	JE         skip522
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -8593,7 +9115,7 @@ skip502:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip504:
+skip522:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -8604,11 +9126,11 @@ skip504:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored498:
-	JMP endOfRows494
+stored516:
+	JMP endOfRows512
 
-skip495:
-	JL skip505
+skip513:
+	JL skip523
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
@@ -8620,9 +9142,9 @@ skip495:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip506
+	JL     skip524
 
-loop507:
+loop525:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -8631,9 +9153,9 @@ loop507:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop507
+	JGE         loop525
 
-skip506:
+skip524:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8642,19 +9164,19 @@ skip506:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip509
+	JE      skip527
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip509:
+skip527:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip510
+	JE      skip528
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip511
+	JNE     skip529
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8666,9 +9188,9 @@ skip509:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored508
+	JMP     stored526
 
-skip511:
+skip529:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -8676,25 +9198,25 @@ skip511:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip510:
+skip528:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip512
+	JE           skip530
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip513
+	JE           skip531
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip513:
-skip512:
+skip531:
+skip530:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip514
+	JE     skip532
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8706,7 +9228,7 @@ skip512:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip514:
+skip532:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8714,10 +9236,10 @@ skip514:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored508:
-	JMP endOfRows494
+stored526:
+	JMP endOfRows512
 
-skip505:
+skip523:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -8728,9 +9250,9 @@ skip505:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip515
+	JL     skip533
 
-loop516:
+loop534:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -8742,9 +9264,9 @@ loop516:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop516
+	JGE         loop534
 
-skip515:
+skip533:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8753,19 +9275,19 @@ skip515:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip518
+	JE         skip536
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip518:
+skip536:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip519
+	JE      skip537
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip520
+	JNE     skip538
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8780,9 +9302,9 @@ skip518:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored517
+	JMP        stored535
 
-skip520:
+skip538:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8793,25 +9315,25 @@ skip520:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip519:
+skip537:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip521
+	JE           skip539
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip522
+	JE           skip540
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip522:
-skip521:
+skip540:
+skip539:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip523
+	JE         skip541
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8826,7 +9348,7 @@ skip521:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip523:
+skip541:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -8834,12 +9356,12 @@ skip523:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored517:
-endOfRows494:
+stored535:
+endOfRows512:
 	ADDQ $+3, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height354:
+height372:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8852,11 +9374,11 @@ height354:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile524:
+nextTile542:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip525
+	JL   skip543
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -8878,9 +9400,9 @@ nextTile524:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip526
+	JL         skip544
 
-loop527:
+loop545:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8891,9 +9413,9 @@ loop527:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop527
+	JGE         loop545
 
-skip526:
+skip544:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8902,7 +9424,7 @@ skip526:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip529
+	JE      skip547
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8911,12 +9433,12 @@ skip526:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip529:
+skip547:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip530
+	JE      skip548
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip531
+	JNE     skip549
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8929,9 +9451,9 @@ skip529:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored528
+	JMP     stored546
 
-skip531:
+skip549:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -8939,27 +9461,27 @@ skip531:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip530:
+skip548:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip532
+	JE           skip550
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip533
+	JE           skip551
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip533:
-skip532:
+skip551:
+skip550:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip534
+	JE     skip552
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8972,7 +9494,7 @@ skip532:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip534:
+skip552:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -8980,20 +9502,20 @@ skip534:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored528:
+stored546:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+64, R8
 	ADDQ   $+64, R9
-	JMP    nextTile524
+	JMP    nextTile542
 
-skip525:
+skip543:
 	TESTQ   CX, CX
-	JE      endOfRows535
+	JE      endOfRows553
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip536
+	JLE     skip554
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -9006,9 +9528,9 @@ skip525:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip537
+	JL     skip555
 
-loop538:
+loop556:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -9021,9 +9543,9 @@ loop538:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop538
+	JGE         loop556
 
-skip537:
+skip555:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9032,7 +9554,7 @@ skip537:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip540
+	JE         skip558
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -9041,12 +9563,12 @@ skip537:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip540:
+skip558:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip541
+	JE      skip559
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip542
+	JNE     skip560
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9061,9 +9583,9 @@ skip540:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored539
+	JMP        stored557
 
-skip542:
+skip560:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -9073,27 +9595,27 @@ skip542:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip541:
+skip559:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip543
+	JE           skip561
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip544
+	JE           skip562
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip544:
-skip543:
+skip562:
+skip561:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip545
+	JE         skip563
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -9108,7 +9630,7 @@ skip543:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip545:
+skip563:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -9116,11 +9638,11 @@ skip545:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored539:
-	JMP endOfRows535
+stored557:
+	JMP endOfRows553
 
-skip536:
-	JL skip546
+skip554:
+	JL skip564
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
@@ -9131,9 +9653,9 @@ skip536:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip547
+	JL     skip565
 
-loop548:
+loop566:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -9141,9 +9663,9 @@ loop548:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop548
+	JGE         loop566
 
-skip547:
+skip565:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9152,18 +9674,18 @@ skip547:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip550
+	JE      skip568
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip550:
+skip568:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip551
+	JE      skip569
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip552
+	JNE     skip570
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9172,31 +9694,31 @@ skip550:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored549
+	JMP     stored567
 
-skip552:
+skip570:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip551:
+skip569:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip553
+	JE           skip571
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip554
+	JE           skip572
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip554:
-skip553:
+skip572:
+skip571:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip555
+	JE     skip573
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9205,16 +9727,16 @@ skip553:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip555:
+skip573:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored549:
-	JMP endOfRows535
+stored567:
+	JMP endOfRows553
 
-skip546:
+skip564:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9224,9 +9746,9 @@ skip546:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip556
+	JL     skip574
 
-loop557:
+loop575:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -9236,9 +9758,9 @@ loop557:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop557
+	JGE         loop575
 
-skip556:
+skip574:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9247,18 +9769,18 @@ skip556:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip559
+	JE         skip577
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip559:
+skip577:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip560
+	JE      skip578
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip561
+	JNE     skip579
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9269,9 +9791,9 @@ skip559:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored558
+	JMP        stored576
 
-skip561:
+skip579:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -9279,23 +9801,23 @@ skip561:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip560:
+skip578:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip562
+	JE           skip580
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip563
+	JE           skip581
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip563:
-skip562:
+skip581:
+skip580:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip564
+	JE         skip582
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -9306,18 +9828,18 @@ skip562:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip564:
+skip582:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored558:
-endOfRows535:
+stored576:
+endOfRows553:
 	ADDQ $+2, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height353:
+height371:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -9328,11 +9850,11 @@ height353:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile565:
+nextTile583:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip566
+	JL   skip584
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -9350,9 +9872,9 @@ nextTile565:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip567
+	JL         skip585
 
-loop568:
+loop586:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -9361,9 +9883,9 @@ loop568:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop568
+	JGE         loop586
 
-skip567:
+skip585:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9372,19 +9894,19 @@ skip567:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip570
+	JE      skip588
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
 	VADDPS  Y14, Y1, Y1
 
-skip570:
+skip588:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip571
+	JE      skip589
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip572
+	JNE     skip590
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9392,30 +9914,30 @@ skip570:
 	VMOVUPS Y0, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored569
+	JMP     stored587
 
-skip572:
+skip590:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 
-skip571:
+skip589:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip573
+	JE           skip591
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip574
+	JE           skip592
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip574:
-skip573:
+skip592:
+skip591:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip575
+	JE     skip593
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9423,24 +9945,24 @@ skip573:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip575:
+skip593:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 
-stored569:
+stored587:
 	ADDQ   $+16, R14
 	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+64, R8
-	JMP    nextTile565
+	JMP    nextTile583
 
-skip566:
+skip584:
 	TESTQ   CX, CX
-	JE      endOfRows576
+	JE      endOfRows594
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip577
+	JLE     skip595
 
 	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
@@ -9451,9 +9973,9 @@ skip566:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip578
+	JL     skip596
 
-loop579:
+loop597:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -9463,9 +9985,9 @@ loop579:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop579
+	JGE         loop597
 
-skip578:
+skip596:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9474,19 +9996,19 @@ skip578:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip581
+	JE         skip599
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip581:
+skip599:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip582
+	JE      skip600
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip583
+	JNE     skip601
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9495,31 +10017,31 @@ skip581:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored580
+	JMP        stored598
 
-skip583:
+skip601:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip582:
+skip600:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip584
+	JE           skip602
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip585
+	JE           skip603
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip585:
-skip584:
+skip603:
+skip602:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip586
+	JE         skip604
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -9528,16 +10050,16 @@ skip584:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip586:
+skip604:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
 
-stored580:
-	JMP endOfRows576
+stored598:
+	JMP endOfRows594
 
-skip577:
-	JL skip587
+skip595:
+	JL skip605
 
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
@@ -9547,18 +10069,18 @@ skip577:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip588
+	JL     skip606
 
-loop589:
+loop607:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop589
+	JGE         loop607
 
-skip588:
+skip606:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9567,56 +10089,56 @@ skip588:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip591
+	JE      skip609
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 
-skip591:
+skip609:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip592
+	JE      skip610
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip593
+	JNE     skip611
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
-	JMP     stored590
+	JMP     stored608
 
-skip593:
+skip611:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 
-skip592:
+skip610:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip594
+	JE           skip612
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip595
+	JE           skip613
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip595:
-skip594:
+skip613:
+skip612:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip596
+	JE     skip614
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
 
-skip596:
+skip614:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 
-stored590:
-	JMP endOfRows576
+stored608:
+	JMP endOfRows594
 
-skip587:
+skip605:
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
@@ -9625,9 +10147,9 @@ skip587:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip597
+	JL     skip615
 
-loop598:
+loop616:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -9635,9 +10157,9 @@ loop598:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop598
+	JGE         loop616
 
-skip597:
+skip615:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9646,61 +10168,61 @@ skip597:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip600
+	JE         skip618
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip600:
+skip618:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip601
+	JE      skip619
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip602
+	JNE     skip620
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored599
+	JMP        stored617
 
-skip602:
+skip620:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip601:
+skip619:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip603
+	JE           skip621
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip604
+	JE           skip622
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip604:
-skip603:
+skip622:
+skip621:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip605
+	JE         skip623
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip605:
+skip623:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored599:
-endOfRows576:
+stored617:
+endOfRows594:
 	ADDQ $+1, (SP)
-	JMP  nextRows351
+	JMP  nextRows369
 
-height352:
+height370:
 	VZEROUPPER
 	RET
 
@@ -9738,16 +10260,16 @@ TEXT ·packRowsAVX2(SB), NOSPLIT, $0-48
 	LEAQ    tailMasks<>+0(SB), R9
 	VMOVUPS 32(R9)(R8*4), Y15
 	SUBQ    $+8, DX
-	JL      skip606
+	JL      skip624
 
-loop607:
+loop625:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 	SUBQ $+16, R10
-	JL   skip608
+	JL   skip626
 
-loop609:
+loop627:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -9800,12 +10322,12 @@ loop609:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop609
+	JGE        loop627
 
-skip608:
+skip626:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip610
+	JE         skip628
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -9855,25 +10377,25 @@ skip608:
 	VMOVUPS    Y1, 480(R8)
 	ADDQ       DI, R9
 
-skip610:
+skip628:
 	LEAQ (CX)(DI*8), CX
 	ADDQ $+512, AX
 	SUBQ $+8, DX
-	JGE  loop607
+	JGE  loop625
 
-skip606:
+skip624:
 	ADDQ $+8, DX
 	SUBQ $+1, DX
-	JL   skip611
+	JL   skip629
 
-loop612:
+loop630:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 	SUBQ $+16, R10
-	JL   skip613
+	JL   skip631
 
-loop614:
+loop632:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -9884,12 +10406,12 @@ loop614:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop614
+	JGE        loop632
 
-skip613:
+skip631:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip615
+	JE         skip633
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -9897,13 +10419,13 @@ skip613:
 	VMOVUPS    Y1, 32(R8)
 	ADDQ       DI, R9
 
-skip615:
+skip633:
 	LEAQ (CX)(DI*1), CX
 	ADDQ $+64, AX
 	SUBQ $+1, DX
-	JGE  loop612
+	JGE  loop630
 
-skip611:
+skip629:
 	ADDQ $+1, DX
 	VZEROUPPER
 	RET
@@ -9919,9 +10441,9 @@ TEXT ·packColumnsAVX2(SB), NOSPLIT, $0-32
 	LEAQ (DX)(BX*4), SI
 	LEAQ (BX)(BX*2), DI
 	SUBQ $+4, CX
-	JL   skip616
+	JL   skip634
 
-loop617:
+loop635:
 	VMOVUPS     (DX), X0
 	VINSERTF128 $0x01, (SI), Y0, Y0
 	VMOVUPS     (DX)(BX*1), X1
@@ -9946,12 +10468,12 @@ loop617:
 	ADDQ        $+16, SI
 	ADDQ        $+256, AX
 	SUBQ        $+4, CX
-	JGE         loop617
+	JGE         loop635
 
-skip616:
+skip634:
 	ADDQ  $+4, CX
 	TESTQ CX, CX
-	JE    skip618
+	JE    skip636
 
 	// Step back so that the last four rows end with the depth.
 	SUBQ        $+4, CX
@@ -9980,7 +10502,7 @@ skip616:
 	VSHUFPS     $0xee, Y7, Y5, Y3
 	VMOVUPS     Y3, 192(AX)
 
-skip618:
+skip636:
 	VZEROUPPER
 	RET
 
@@ -10003,9 +10525,9 @@ TEXT ·addDotsAVX2(SB), NOSPLIT, $0-40
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	SUBQ   $+8, DI
-	JL     skip619
+	JL     skip637
 
-loop620:
+loop638:
 	VMOVUPS     (SI), Y8
 	VFMADD231PS (AX), Y8, Y0
 	VFMADD231PS (AX)(CX*1), Y8, Y1
@@ -10019,12 +10541,12 @@ loop620:
 	ADDQ        $+32, AX
 	ADDQ        $+32, DX
 	SUBQ        $+8, DI
-	JGE         loop620
+	JGE         loop638
 
-skip619:
+skip637:
 	ADDQ        $+8, DI
 	TESTQ       DI, DI
-	JE          skip621
+	JE          skip639
 	NEGQ        DI
 	LEAQ        tailMasks<>+0(SB), R8
 	VMOVUPS     32(R8)(DI*4), Y15
@@ -10046,7 +10568,7 @@ skip619:
 	VMASKMOVPS  (DX)(BX*1), Y15, Y14
 	VFMADD231PS Y14, Y8, Y7
 
-skip621:
+skip639:
 	// Add within the halves of the registers, then across them.
 	VHADDPS    Y1, Y0, Y0
 	VHADDPS    Y3, Y2, Y2

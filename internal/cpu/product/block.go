@@ -12,6 +12,8 @@ type block struct {
 	a, b, c, bias, gate      []float32
 	aRows, aColumns, cRows   []int
 	columns, bStride, bPanel int
+	// aStep, unless it is 0, promises that aColumns[p] is p*aStep and that bStride is panelWidth.
+	aStep int
 	// ceiling, unless it is 0, is the most that relu gives.
 	ceiling          float32
 	accumulate, relu bool

@@ -48,7 +48,7 @@ func trim(k *block) {
 		k.a, k.b = nil, nil
 		return
 	}
-	endOfA := slices.Max(k.aRows) + depth
+	endOfA := slices.Max(k.aRows) + slices.Max(k.aColumns) + 1
 	if k.lanes {
 		endOfA += k.columns - 1
 	}

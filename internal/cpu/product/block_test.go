@@ -25,6 +25,9 @@ func randomBlock(r *rand.Rand, rows, columns int, lanes bool) block {
 	if oneOf(r, true, false) {
 		k.bStride, k.bPanel = panelWidth, depth*panelWidth
 	}
+	if step := oneOf(r, 0, 1, panelWidth); step > 0 && k.bStride == panelWidth {
+		k.aStep, k.aColumns, k.a = step, multiples(depth, step), smallIntegers(r, 4*rows+depth*step+columns)
+	}
 	k.b = smallIntegers(r, depth*roundUp(columns+2, panelWidth))
 	k.c = smallIntegers(r, (rows+1)*(columns+3))
 	k.bias, k.gate = oneOf(r, nil, smallIntegers(r, columns)), oneOf(r, nil, smallIntegers(r, len(k.c)))

@@ -130,6 +130,8 @@ func TestConvolutionsAcrossChunksAndBlocks(t *testing.T) {
 		{2, 9, 64, 24, 1, 2, 1, false},
 		{3, 9, 24, 40, 1, 1, 1, true},
 		{1, 41, 40, 40, 3, 1, 40, true},
+		{3, 30, 21, 21, 3, 2, 21, true},
+		{2, 29, 9, 9, 5, 1, 9, true},
 		{2, 21, 100, 200, 3, 2, 100, true},
 		{2, 14, 20, 20, 7, 7, 20, false},
 		{1, 3, 3100, 3100, 2, 1, 3100, true},

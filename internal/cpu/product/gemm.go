@@ -140,6 +140,9 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 			default:
 				k.b, k.bStride, k.bPanel = o.b[p*g.b.rowStride+j:], g.b.rowStride, panelWidth
 			}
+			if k.bStride == panelWidth {
+				k.aStep = g.aColumns.stride
+			}
 			for i := rows.start; i < rows.stop; i += rowBlock {
 				count := min(rowBlock, rows.stop-i)
 				g.pointAtA(&k, scratch, o.a, span{i, i + count}, steps, j)

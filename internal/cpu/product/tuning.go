@@ -44,6 +44,10 @@ const (
 	chunkFloats    = 64 << 10
 	minChunkPixels = 512
 	maxChunkPixels = 4096
+	// A depthwise convolution makes no padded copy if insideShare of its pixels need no padding, and
+	// its tables need no more than maxTabledPixels entries.
+	insideShare     = 0.7
+	maxTabledPixels = 1 << 18
 	// maxScatterFloats bounds the padded image that ConvTranspose may add into, for each thread.
 	maxScatterFloats = 1 << 20
 

@@ -182,6 +182,10 @@ func (k kernel) tile(t tile) {
 	k.SHLQ(operand.U8(2), bStride)
 	k.MOVQ(field("aColumns"), table)
 	k.MOVQ(length("aColumns"), counter)
+	if !k.lanes && t.width == 2 && !t.masked && t.height > tileHeight/2 {
+		k.evenSteps(t, 1)
+		k.evenSteps(t, panelWidth)
+	}
 	if !k.lanes && t.width <= 2 {
 		k.steps(t, unroll)
 	}
@@ -197,7 +201,7 @@ func (k kernel) steps(t tile, count int) {
 			if t.width > 2 {
 				k.wideStep(t)
 			} else {
-				k.step(t)
+				k.step(t, 0, 0)
 			}
 			k.ADDQ(bStride, b)
 		}
@@ -205,14 +209,33 @@ func (k kernel) steps(t tile, count int) {
 	})
 }
 
-// step keeps a row of B in registers while the rows of A pass.
-func (k kernel) step(t tile) {
+// evenSteps emits the loop for a block with the given aStep, which needs neither the table nor the
+// stride. That counts where another thread on the core takes half of the decoder.
+func (k kernel) evenSteps(t tile, aStep int) {
+	k.CMPQ(field("aStep"), number(aStep))
+	k.unless(k.JNE, func() {
+		k.XORQ(offset, offset)
+		k.countDown(counter, unroll, func() {
+			for i := range unroll {
+				k.step(t, i*aStep*floatBytes, i*panelBytes)
+			}
+			k.ADDQ(number(unroll*aStep), offset)
+			k.ADDQ(number(unroll*panelBytes), b)
+		})
+		k.MOVQ(length("aColumns"), offset)
+		k.SUBQ(counter, offset)
+		k.LEAQ(at(table, 0).Idx(offset, intBytes), table)
+	})
+}
+
+// step keeps a row of B in registers while the rows of A pass. It reads both so many bytes on.
+func (k kernel) step(t tile, intoA, intoB int) {
 	rowOfB := vectors[12:14]
 	for v := range t.width {
-		k.load(t, v, at(b, v*vectorBytes), rowOfB[v])
+		k.load(t, v, at(b, intoB+v*vectorBytes), rowOfB[v])
 	}
 	for i, row := range rowsOfA[:t.height] {
-		a := element(row, offset)
+		a := element(row, offset).Offset(intoA)
 		if !k.lanes {
 			k.VBROADCASTSS(a, temporary)
 		}
