@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/allocs"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
@@ -281,7 +282,7 @@ func TestBorrowedBatchesAllocateNothing(t *testing.T) {
 	for i, d := range []Dataset[Example]{rows, rows.Shuffle(1003), rows.Skip(5).Shuffle(50).Take(901), part} {
 		batches := d.Batch(8)
 		allocations := func(d Dataset[Batch]) float64 {
-			return testing.AllocsPerRun(5, func() {
+			return allocs.PerRun(5, func() {
 				if err := firstError(t.Context(), d, Pass{Borrow: true}); err != nil {
 					t.Fatal(err)
 				}

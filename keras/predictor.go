@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"sync"
@@ -194,25 +193,4 @@ func (d *desk[In, Out]) takeRow(inputs []Port, value reflect.Value, row, start, 
 		}
 	}
 	return nil
-}
-
-// LoadFrom is [Load] for the contents of a .keras file, which it reads to the end. For a file of go:embed,
-// there is also LoadOptions.FS.
-func LoadFrom(r io.Reader, options LoadOptions) (m *Model, err error) {
-	const name = "the model"
-	if r == nil || options.FS != nil {
-		return nil, errors.New("LoadFrom needs a reader, and takes no FS")
-	}
-	contents, err := io.ReadAll(r)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	err = guard.Run(func() error {
-		m, err = loadModel(name, contents, options)
-		return err
-	})
-	if err != nil {
-		return nil, &fileError{name, err}
-	}
-	return m, nil
 }

@@ -45,6 +45,7 @@ func randomRows(count int) ([][]float32, *keras.Array) {
 }
 
 func smallMLP(t *testing.T) *keras.Model {
+	t.Helper()
 	return stack(t, keras.Input("x", 3), &layers.Dense{Units: 8, Activation: "tanh"}, &layers.BatchNormalization{}, &layers.Dropout{Rate: 0.5}, &layers.Dense{Units: 1})
 }
 

@@ -46,6 +46,3 @@ func window(optional *prim.Array, start, floats int) []float32 {
 	}
 	return optional.Floats()[start:][:floats]
 }
-
-// evenly returns the size of the fewest equal parts of n that are no larger than limit.
-func evenly(n, limit int) int { return ceilDiv(n, ceilDiv(n, limit)) }

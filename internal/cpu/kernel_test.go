@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/argali-ml/argali/internal/allocs"
 	"github.com/argali-ml/argali/internal/cpu"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/prim"
@@ -104,7 +105,7 @@ func (l workload) run(tb testing.TB) {
 func TestKernelsAllocateNothing(t *testing.T) {
 	for _, batch := range []int{1, 16} {
 		for _, l := range workloads(t, pools[1], batch, 14) {
-			if n := testing.AllocsPerRun(30, func() { l.run(t) }); n != 0 {
+			if n := allocs.PerRun(30, func() { l.run(t) }); n != 0 {
 				t.Errorf("%s allocates %v times on a batch of %d", l.name, n, batch)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/argali-ml/argali/internal/allocs"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
@@ -29,7 +30,7 @@ func TestADenseStepIsFewKernelsAndAllocatesNothing(t *testing.T) {
 	if got := p.Kernels(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(strings.Fields(want)))) {
 		t.Errorf("kernels %v, want %s", got, want)
 	}
-	if allocations := testing.AllocsPerRun(20, func() { _ = p.RunAll() }); allocations != 0 {
+	if allocations := allocs.PerRun(20, func() { _ = p.RunAll() }); allocations != 0 {
 		t.Errorf("a run makes %v allocations", allocations)
 	}
 }

@@ -58,7 +58,7 @@ func (s *schedule) hoistSteady() (count, bytes int) {
 			bytes += v.typ.Bytes()
 		}
 	}
-	s.nodes = append(front, rest...)
+	s.nodes = slices.Concat(front, rest)
 	return len(front), bytes
 }
 

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -135,7 +136,7 @@ func wantSameEnd(t *testing.T) {
 	for i, folder := range []string{"out", "unbroken"} {
 		check(t, must(keras.Load(folder+"/model.keras", keras.LoadOptions{})).SaveWeights(folder+"/all.weights.h5"))
 		for _, entry := range must(os.ReadDir(folder)) {
-			if left[i] += entry.Name(); strings.Contains(".h5 .json .csv", filepath.Ext(entry.Name())) && !entry.IsDir() {
+			if left[i] += entry.Name(); slices.Contains([]string{".h5", ".json", ".csv"}, filepath.Ext(entry.Name())) {
 				left[i] += string(must(os.ReadFile(filepath.Join(folder, entry.Name()))))
 			}
 		}

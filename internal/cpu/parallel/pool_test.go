@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 	"unsafe"
+
+	"github.com/argali-ml/argali/internal/allocs"
 )
 
 // runCounted uses plain memory, so that the race detector checks what Run promises of tasks and workers.
@@ -131,7 +133,7 @@ func TestPanicReachesTheCaller(t *testing.T) {
 
 func TestRunAllocatesNothing(t *testing.T) {
 	p, task := NewPool(3), func(int, int) {}
-	if n := testing.AllocsPerRun(200, func() { p.Run(8, task) }); n != 0 {
+	if n := allocs.PerRun(200, func() { p.Run(8, task) }); n != 0 {
 		t.Errorf("Run allocates %v times", n)
 	}
 }

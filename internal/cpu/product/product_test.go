@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/argali-ml/argali/internal/allocs"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -214,7 +215,7 @@ func TestKernelsDoNotAllocate(t *testing.T) {
 	)
 	for _, e := range examples {
 		for _, pool := range pools[:2] {
-			if allocations := testing.AllocsPerRun(10, e.ready(t, pool)); allocations > 0 {
+			if allocations := allocs.PerRun(10, e.ready(t, pool)); allocations > 0 {
 				t.Errorf("%v allocates %v times on %d threads", e, allocations, pool.Threads())
 			}
 		}
