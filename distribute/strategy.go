@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/cuda"
@@ -24,10 +23,10 @@ type Strategy struct {
 	threads   int
 	precision Precision
 
-	protocol     Protocol
-	sharding     Sharding
-	stallTimeout time.Duration
-	world        collective.World // in place of the process's own
+	protocol Protocol
+	sharding Sharding
+	limits   collective.Settings
+	world    collective.World // in place of the process's own
 }
 
 type kind uint8

@@ -1,7 +1,6 @@
 package distribute
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -9,8 +8,6 @@ import (
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/wiring"
 )
-
-const defaultStallTimeout = 5 * time.Minute
 
 // Protocol is what carries the sums between replicas.
 type Protocol string
@@ -50,10 +47,16 @@ func (s Strategy) WithSharding(sharding Sharding) Strategy {
 	return s
 }
 
-// WithStallTimeout says how long the workers of [MultiWorker] wait for one of them before they end the job.
-// With 0 it is five minutes.
-func (s Strategy) WithStallTimeout(d time.Duration) Strategy {
-	s.stallTimeout = d
+// WithTimeout says how long a worker of [MultiWorker] may show no sign of life before the job ends. 0 is the default.
+func (s Strategy) WithTimeout(d time.Duration) Strategy {
+	s.limits.Timeout = d
+	return s
+}
+
+// WithPatience says how long a live worker of [MultiWorker] may keep the others waiting before the job ends.
+// 0 is the default.
+func (s Strategy) WithPatience(d time.Duration) Strategy {
+	s.limits.Patience = d
 	return s
 }
 
@@ -63,12 +66,12 @@ func (s Strategy) checkWorkerSettings() error {
 		return fmt.Errorf("the protocol must be %s or %s, not %q", MPI, NCCL, s.protocol)
 	case s.sharding != "" && s.sharding != ShardRows && s.sharding != ShardFiles && s.sharding != ShardNone:
 		return fmt.Errorf("the sharding must be %s, %s or %s, not %q", ShardRows, ShardFiles, ShardNone, s.sharding)
-	case s.stallTimeout < 0:
-		return fmt.Errorf("the stall timeout must not be negative, but is %v", s.stallTimeout)
+	case min(s.limits.Timeout, s.limits.Patience) < 0:
+		return fmt.Errorf("the timeout and the patience must not be negative, but one is %v", min(s.limits.Timeout, s.limits.Patience))
 	case s.kind == oneDevice && s.protocol != "":
 		return errors.New("one device needs no protocol; that is for the mirrored and multi-worker strategies")
-	case s.kind != multiWorker && (s.sharding != "" || s.stallTimeout != 0):
-		return errors.New("sharding and the stall timeout are for the multi-worker strategy")
+	case s.kind != multiWorker && (s.sharding != "" || s.limits != collective.Settings{}):
+		return errors.New("sharding, the timeout and the patience are for the multi-worker strategy")
 	case s.kind == multiWorker && s.world == nil && collective.Join == nil:
 		return collective.ErrNotBuilt
 	}
@@ -105,7 +108,7 @@ func (s Strategy) World(wiring.Key) (collective.World, error) {
 	if s.world != nil {
 		return s.world, nil
 	}
-	return collective.Join(cmp.Or(s.stallTimeout, defaultStallTimeout))
+	return collective.Join(s.limits)
 }
 
 // In is how Argali's tests give a [MultiWorker] its world. Other modules cannot call it, and it is no part of the API.

@@ -52,6 +52,10 @@ func (m member) Rank() int { return m.rank }
 
 func (m member) Size() int { return len(m.calls) }
 
+func (m member) Neighbours() (index, count int) { return m.rank, len(m.calls) }
+
+func (m member) Cores() int { return 1 }
+
 func (m member) SumFloats(values []float32) error {
 	return m.meet(call{name: "SumFloats", floats: values})
 }

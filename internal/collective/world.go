@@ -12,6 +12,10 @@ type World interface {
 	// Rank counts from 0, which is the chief.
 	Rank() int
 	Size() int
+	// Neighbours returns the number of workers on this machine, and this one's place among them.
+	Neighbours() (index, count int)
+	// Cores is this worker's share of the machine's cores.
+	Cores() int
 	// SumFloats replaces each element by its sum over the workers. All get the same bits.
 	SumFloats(values []float32) error
 	SumInts(values []int64) error
@@ -27,10 +31,14 @@ type World interface {
 var ErrNotBuilt = errors.New(`this build has no MPI; make the command with "go build -tags mpi ./cmd/argali", ` +
 	`or import _ "github.com/argali-ml/argali/distribute/mpi" in your program`)
 
-// Join returns this process's World. Package distribute/mpi sets it when it is imported, and it is nil
-// otherwise. Every call gives the same World, whose calls from then on fail once they have waited for
-// another worker for stallTimeout.
-var Join func(stallTimeout time.Duration) (World, error)
+// Settings say when a job is given up. Zero stands for the default.
+type Settings struct {
+	// Timeout is how long a worker may show no sign of life, and Patience how long a live one may keep the others waiting.
+	Timeout, Patience time.Duration
+}
+
+// Join returns this process's World, the same each time. It is nil until package distribute/mpi is imported.
+var Join func(Settings) (World, error)
 
 // ErrElsewhere ends a step on the replicas that are well, when it has failed on another.
 var ErrElsewhere = errors.New("the step has failed on another replica")

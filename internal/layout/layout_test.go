@@ -33,7 +33,7 @@ var floors = [][]string{
 	{"internal/plan", "internal/stock", "internal/inference"},
 	{"internal/graph"},
 	{"internal/cpu", "internal/residence", "internal/format", "internal/token"},
-	{"internal/prim", "internal/guard", "internal/allocs", "internal/progress", "internal/layout", "internal/parity", "internal/conformance", "internal/catalogue"},
+	{"internal/prim", "internal/collective", "internal/guard", "internal/allocs", "internal/progress", "internal/layout", "internal/parity", "internal/conformance", "internal/catalogue"},
 }
 
 func floorOf(t *testing.T, folder string) int {
