@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 
+	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
 )
@@ -66,6 +67,7 @@ type Event struct {
 	job      *job
 	logs     Logs // set where they are final
 	stop     bool
+	batch    data.Batch // of the last training step
 	history  *History
 	progress io.Writer
 	shown    *report      // nil while no bar is on the screen

@@ -11,6 +11,7 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/checkpoint"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // FitOptions are the options of [Model.Fit].
@@ -115,6 +116,7 @@ type fitting struct {
 	first     data.Batch // of the data, if a callback has needed it
 	shown     *report    // nil between epochs
 	logs      Logs       // of the last epoch
+	pace      wiring.Pace
 }
 
 func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fitting, error) {
@@ -140,6 +142,7 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fit
 	j.classWeight, o.Epochs, o.ValidationFreq = o.ClassWeight, cmp.Or(o.Epochs, 1), cmp.Or(o.ValidationFreq, 1)
 	f := &fitting{FitOptions: o, model: m, batches: batches, job: j, listeners: listeners, history: &History{Metrics: map[string][]float64{}}}
 	f.at.Epoch, listeners.event.history = o.InitialEpoch, f.history
+	f.pace = paceOf(o.Callbacks)
 	f.backup, err = f.findBackup()
 	return f, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/argali-ml/argali/data"
 )
@@ -49,7 +48,7 @@ func (f *fitting) run(ctx context.Context, resumed *resumption) error {
 }
 
 func (f *fitting) done() bool {
-	return f.at.Batch == 0 && (f.at.Epoch >= f.Epochs || f.listeners.event.stop)
+	return f.at.Batch == 0 && (f.at.Epoch >= f.Epochs || f.listeners.event.stop) || f.pace.IsOver(f.at.Taken) && !f.at.Ending
 }
 
 // endedBy reports whether an error only says that ctx has ended.
@@ -118,10 +117,11 @@ func (f *fitting) step(batch data.Batch, read int) error {
 	}
 	f.at.Batch, f.at.Read, f.at.Taken = index+1, read, f.at.Taken+1
 	f.shown.step(f.job)
+	f.listeners.event.batch = batch
 	if err := f.listeners.tell(TrainBatchEnd, index, nil); err != nil {
 		return err
 	}
-	f.at.Ending = f.at.Batch == f.StepsPerEpoch || f.listeners.event.stop
+	f.at.Ending = f.at.Batch == f.StepsPerEpoch || f.listeners.event.stop || f.pace.EndsEpoch(f.at.Taken)
 	return f.backup.afterStep()
 }
 
@@ -138,8 +138,8 @@ func (f *fitting) show() {
 	if f.shown != nil {
 		return
 	}
-	total, _ := f.batches.Len()
-	f.shown = startReport(f.Progress, fmt.Sprintf("Epoch %d/%d", f.at.Epoch+1, f.Epochs), cmp.Or(f.StepsPerEpoch, total))
+	title, steps := f.heading()
+	f.shown = startReport(f.Progress, title, steps)
 	f.shown.skip(f.at.Batch)
 	f.listeners.event.shown = f.shown
 }

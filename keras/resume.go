@@ -203,6 +203,8 @@ func (b *backup) restoreProgress(r *resumption) {
 func (b *backup) announce(r *resumption) {
 	f, e := b.fit, &b.fit.listeners.event
 	switch {
+	case f.pace.Every > 0:
+		e.Printf("Resuming from %s, after step %d of %d", r.Path, f.at.Taken, f.pace.Last)
 	case f.done():
 		e.Printf("Nothing is left to train: %s is at the end of epoch %d", r.Path, f.at.Epoch)
 	case f.at.Batch > 0:
