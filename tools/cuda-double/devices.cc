@@ -1,4 +1,5 @@
 // Devices, contexts, errors, and the counters and settings that tests use.
+#include <condition_variable>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -10,6 +11,7 @@ namespace pretend {
 namespace {
 
 std::mutex lock;
+auto& called = *new std::condition_variable_any;
 thread_local Device* context;
 bool initialized;
 long long faults;
@@ -20,8 +22,9 @@ std::vector<Device>& devices() {
     // The last is newer than any that NVRTC knows, so it takes only PTX.
     const int capabilities[] = {90, 80, 86, 150};
     const char* count = getenv("CUDA_DOUBLE_DEVICES");
+    const std::map<std::string, long long> settings{{"memory", 1 << 30}, {"nccl patience", 120000}};
     auto made = new std::vector<Device>;
-    for (int i = 0; i < (count ? atoi(count) : 4); i++) made->push_back({i, capabilities[i % 4], false, 0, {{"memory", 1 << 30}}});
+    for (int i = 0; i < (count ? atoi(count) : 4); i++) made->push_back({i, capabilities[i % 4], false, 0, settings});
     return made;
   }();
   return all;
@@ -46,6 +49,7 @@ void fail(int status, const char* format, ...) {
 
 int guarded(const char* name, const std::function<void()>& body) {
   std::lock_guard<std::mutex> held(lock);
+  called.notify_all();
   try {
     body();
     return 0;
@@ -57,6 +61,11 @@ int guarded(const char* name, const std::function<void()>& body) {
     }
     return fault.status;
   }
+}
+
+bool awaitOthers(long long milliseconds, const std::function<bool()>& condition) {
+  called.notify_all();
+  return called.wait_for(lock, std::chrono::milliseconds(milliseconds), condition);
 }
 
 Device& current() {
@@ -161,7 +170,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
   static const std::pair<CUresult, const char*> names[] = {
       {CUDA_SUCCESS, "CUDA_SUCCESS"}, NAMED(INVALID_VALUE), NAMED(OUT_OF_MEMORY), NAMED(NOT_INITIALIZED), NAMED(NO_DEVICE),
       NAMED(INVALID_DEVICE), NAMED(INVALID_IMAGE), NAMED(INVALID_CONTEXT), NAMED(NO_BINARY_FOR_GPU), NAMED(INVALID_HANDLE),
-      NAMED(ILLEGAL_STATE), NAMED(NOT_FOUND), NAMED(ILLEGAL_ADDRESS), NAMED(MISALIGNED_ADDRESS), NAMED(LAUNCH_FAILED),
+      NAMED(ILLEGAL_STATE), NAMED(NOT_FOUND), NAMED(NOT_READY), NAMED(ILLEGAL_ADDRESS), NAMED(MISALIGNED_ADDRESS), NAMED(LAUNCH_FAILED),
       NAMED(NOT_SUPPORTED), NAMED(STREAM_CAPTURE_UNSUPPORTED), NAMED(STREAM_CAPTURE_INVALIDATED), NAMED(STREAM_CAPTURE_WRONG_THREAD),
   };
   *name = nullptr;

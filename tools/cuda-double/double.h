@@ -35,6 +35,9 @@ Status call(const char* name, Body body) {
   return static_cast<Status>(guarded(name, body));
 }
 
+// Lets other threads call until the condition holds, and returns false if it does not within so many milliseconds.
+bool awaitOthers(long long milliseconds, const std::function<bool()>& condition);
+
 // Handles gives out numbers that are never used again, so that a destroyed object is known as one.
 template <class Object, int invalid>
 class Handles {
@@ -85,6 +88,7 @@ struct Stream {
   size_t id;
   Clock clock;
   std::deque<Work> queue;
+  bool stepping = false;
   struct Capture {
     CUstreamCaptureMode mode;
     std::thread::id thread;
@@ -98,6 +102,8 @@ struct Stream {
 Stream& streamOf(CUstream handle);
 // Captures work, or queues it. Queued work runs only once the host waits for it.
 void submit(Stream& stream, std::string name, Work work);
+// Runs the next piece of a stream's work.
+void step(Stream& stream);
 void synchronize(Device& device);
 // Fails, and invalidates the capture, if one forbids this thread to allocate or wait.
 void requireNoCapture();

@@ -1,5 +1,6 @@
 // Streams and events. Work runs as late as it may: when the host waits for it, or for work that waits for it.
 #include <algorithm>
+#include <utility>
 
 #include "double.h"
 
@@ -10,6 +11,7 @@ namespace {
 struct Mark {
   Stream* stream;
   std::optional<Clock> reached;
+  bool queried = false;
 };
 
 struct Event {
@@ -25,18 +27,6 @@ Clock& seenByHost = *new Clock;
 void join(Clock& into, const Clock& other) {
   into.resize(created.size());
   for (size_t i = 0; i < other.size(); i++) into[i] = std::max(into[i], other[i]);
-}
-
-void step(Stream& stream) {
-  if (stream.device->broken) throw Fault{stream.device->broken, ""};
-  Work work = std::move(stream.queue.front());
-  stream.queue.pop_front();
-  try {
-    work();
-  } catch (const Fault& fault) {
-    stream.device->broken = fault.status;
-    throw;
-  }
 }
 
 const Clock& clockAt(const Mark& mark) {
@@ -59,6 +49,21 @@ Stream& uncaptured(CUstream handle) {
 }
 
 }  // namespace
+
+void step(Stream& stream) {
+  if (stream.device->broken) throw Fault{stream.device->broken, ""};
+  require(!stream.stepping, CUDA_ERROR_LAUNCH_FAILED, "a deadlock: streams wait for each other");
+  Work work = std::move(stream.queue.front());
+  stream.queue.pop_front();
+  stream.stepping = true;
+  try {
+    work();
+  } catch (const Fault& fault) {
+    stream.device->broken = fault.status;
+    throw;
+  }
+  stream.stepping = false;
+}
 
 const std::vector<std::shared_ptr<Stream>>& allStreams() { return created; }
 
@@ -178,5 +183,17 @@ CUresult cuEventSynchronize(CUevent handle) {
     Event& event = events[handle];
     event.device->values["event waits"]++;
     if (event.mark) join(seenByHost, clockAt(*event.mark));
+  });
+}
+
+// The first query finds the work not done, and the next does it.
+CUresult cuEventQuery(CUevent handle) {
+  return call<CUresult>(__func__, [&] {
+    requireNoCapture();
+    Event& event = events[handle];
+    if (!event.mark) return;
+    if (!std::exchange(event.mark->queried, true) || event.device->values["nccl error"]) throw Fault{CUDA_ERROR_NOT_READY, ""};
+    event.device->values["event waits"]++;
+    join(seenByHost, clockAt(*event.mark));
   });
 }
