@@ -122,6 +122,8 @@ func checkColumns(columns []Column) error {
 			return fmt.Errorf("column %d has no name", i)
 		case c.Values == nil:
 			return fmt.Errorf("column %q has no values", c.Name)
+		case prim.IsBitPattern(c.Values.DType()):
+			return fmt.Errorf("column %q holds %v, which a dataset cannot; give it as int64", c.Name, c.Values.DType())
 		case find(columns, c.Name) != i:
 			return fmt.Errorf("two columns are named %q", c.Name)
 		}

@@ -21,9 +21,16 @@ const (
 	String  = prim.String
 )
 
+// The element types for bit patterns, as host.Bitcast gives them. They can be moved, compared and cast,
+// on the processor alone, and have no arithmetic. They stay inside a layer's Call or a session's graph.
+const (
+	Uint32 = prim.Uint32
+	Uint64 = prim.Uint64
+)
+
 // Element lists the Go types that an [Array] holds.
 type Element interface {
-	float32 | int32 | int64 | uint8 | bool | string
+	float32 | int32 | int64 | uint8 | bool | string | uint32 | uint64
 }
 
 // Array is a block of values in row-major order: data, weights or predictions.
@@ -50,6 +57,10 @@ func NewArray[T Element | float64 | int](values []T, shape ...int) (*Array, erro
 	case []bool:
 		flat = vector(v)
 	case []string:
+		flat = vector(v)
+	case []uint32:
+		flat = vector(v)
+	case []uint64:
 		flat = vector(v)
 	}
 	if len(shape) == 0 {

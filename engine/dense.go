@@ -144,6 +144,10 @@ func (a *Array) Dense() (*tensor.Dense, error) {
 		backing = prim.Values[bool](a.raw())
 	case String:
 		backing = prim.Values[string](a.raw())
+	case Uint32:
+		backing = prim.Values[uint32](a.raw())
+	case Uint64:
+		backing = prim.Values[uint64](a.raw())
 	}
 	return tensor.New(tensor.WithBacking(backing), tensor.WithShape(a.Shape()...)), nil
 }

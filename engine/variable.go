@@ -103,6 +103,8 @@ func newVariable(w Weight, owner *Base) (*Variable, error) {
 		return v, fmt.Errorf("weight %q would have shape %v, but all of its dimensions must be known", w.Name, shape)
 	case checkDimensions(shape) != nil || shape.Size() > maxWeightElements:
 		return v, fmt.Errorf("weight %q of shape %v has more than %d elements", w.Name, shape, maxWeightElements)
+	case w.DType > String:
+		return v, fmt.Errorf("weight %q cannot be %v; keep it as int32 or int64", w.Name, w.DType)
 	case w.DType != Float32 && v.learns():
 		return v, fmt.Errorf("weight %q is %v, so it cannot be trainable", w.Name, w.DType)
 	case w.DType != Float32 && w.Initializer != nil:

@@ -107,6 +107,11 @@ func rehearse(budget *graph.Budget, layer Layer, args arguments) (outputs Tensor
 	if out.err != nil {
 		return nil, Tensor{}, out.err
 	}
+	for _, y := range out.Unpack() {
+		if prim.IsBitPattern(y.DType()) {
+			return nil, Tensor{}, fmt.Errorf("%s: gives %v, which cannot pass between layers; cast or bitcast it first", describe(layer), y.DType())
+		}
+	}
 	declared := map[*Base]bool{}
 	walk(layer, func(inner Layer) { declared[inner.base()] = true })
 	for _, a := range c.accesses {

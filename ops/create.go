@@ -5,6 +5,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/hostop"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
@@ -54,6 +55,29 @@ func Zeros(shape ...int) Tensor { return BroadcastTo(Scalar(0.0), shape...) }
 
 // Ones returns float32 ones. Dimensions may come from the Shape of a tensor, known or not.
 func Ones(shape ...int) Tensor { return BroadcastTo(Scalar(1.0), shape...) }
+
+// Fill repeats a scalar to fill a shape, which is a vector of integers. Unlike those of [Constant], both
+// may be computed, and a gradient flows into the value. A computed shape is read on the processor, and
+// what follows is planned anew for each that comes; for one that is a tensor's, [BroadcastTo] is cheaper.
+func Fill(shape, value Tensor) Tensor {
+	nodes, err := nodesOf([]Tensor{shape, value})
+	switch {
+	case err != nil:
+		return engine.Errorf("Fill: %w", err)
+	case value.Rank() != 0:
+		return engine.Errorf("Fill: the value must be a scalar, not %v", value)
+	}
+	everywhere := apply(hostop.Extent{}, shape)
+	constant, known := nodes[0].Op.(prim.Constant)
+	if !known || everywhere.Err() != nil {
+		return apply(prim.Select, everywhere, value, value)
+	}
+	dims, err := hostop.Dimensions(constant.Value)
+	if err != nil {
+		return engine.Errorf("Fill: %w", err)
+	}
+	return BroadcastTo(value, dims...)
+}
 
 // ZerosLike returns zeros of x's shape and dtype.
 func ZerosLike(x Tensor) Tensor {

@@ -9,7 +9,7 @@
 // A negative axis counts from the end. A mistake sticks to the result; see [engine.Tensor].
 //
 // Ops are meant for a layer's Call. Those that Keras can store as a node can also be applied while a
-// model is wired. The result of an op has no mask.
+// model is wired. The result of an op has no mask. Package host has rarer ops, for the processor alone.
 package ops
 
 import (

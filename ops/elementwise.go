@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/hostop"
 	"github.com/argali-ml/argali/internal/operation"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -32,6 +33,9 @@ func Cast(x Tensor, dtype engine.DType) Tensor {
 	return lift("Cast", x, func(x Tensor) Tensor {
 		if x.DType() == dtype {
 			return x
+		}
+		if prim.IsBitPattern(x.DType()) || prim.IsBitPattern(dtype) {
+			return apply(hostop.CastUnsigned{To: dtype}, x)
 		}
 		return apply(prim.Cast{To: dtype}, x)
 	}, codec.F("dtype", codec.Str(dtype.String())))

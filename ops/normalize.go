@@ -8,7 +8,8 @@ import (
 )
 
 // Normalize divides x by its Euclidean length along the given axes, or all, or by epsilon where
-// that is greater. The gradient is finite at 0 too.
+// that is greater. The gradient is finite at 0 too. TensorFlow's l2_normalize is this with an epsilon of
+// 1e-6, since its own bounds the square of the length.
 func Normalize(x Tensor, epsilon float64, axes ...int) Tensor {
 	axisField := codec.F("axis", codec.Value{})
 	if len(axes) > 0 {

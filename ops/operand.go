@@ -46,7 +46,7 @@ func pair[A, B Operand](a A, b B) []Tensor {
 
 var widths = []engine.DType{engine.Bool, engine.Uint8, engine.Int32, engine.Int64, engine.Float32}
 
-// promote casts tensors to the widest of their dtypes and the given one. Strings stay as they are.
+// promote casts tensors to the widest of their dtypes and the given one. Strings and bit patterns stay as they are.
 func promote(least engine.DType, tensors ...Tensor) []Tensor {
 	for _, t := range tensors {
 		if slices.Index(widths, t.DType()) > slices.Index(widths, least) {
@@ -55,7 +55,7 @@ func promote(least engine.DType, tensors ...Tensor) []Tensor {
 	}
 	promoted := slices.Clone(tensors)
 	for i, t := range promoted {
-		if t.DType() != engine.String {
+		if slices.Contains(widths, t.DType()) {
 			promoted[i] = Cast(t, least)
 		}
 	}

@@ -74,6 +74,7 @@ func elementsOf(a *prim.Array) elementKernels {
 	return [...]elementKernels{
 		prim.Float32: elements[float32]{}, prim.Int32: elements[int32]{}, prim.Int64: elements[int64]{},
 		prim.Uint8: elements[uint8]{}, prim.Bool: elements[bool]{}, prim.String: elements[string]{},
+		prim.Uint32: elements[uint32]{}, prim.Uint64: elements[uint64]{},
 	}[a.DType()]
 }
 

@@ -10,10 +10,10 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// needsHost reports whether a call touches strings or runs Go code. A loop that does runs whole on the host.
+// needsHost reports whether a call touches strings or bit patterns, or runs Go code. A loop that does runs whole on the host.
 func needsHost(c *plan.Call) bool {
 	_, host := c.Op.(prim.Host)
-	isText := func(o *plan.Operand) bool { return o != nil && o.DType == prim.String }
+	isText := func(o *plan.Operand) bool { return o != nil && o.DType >= prim.String }
 	return host || slices.ContainsFunc(slices.Concat(c.In, c.Out), isText) || c.Body != nil && slices.ContainsFunc(c.Body.Calls, needsHost)
 }
 

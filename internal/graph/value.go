@@ -14,6 +14,7 @@ import (
 var dtypes = [...]tensor.Dtype{
 	prim.Float32: tensor.Float32, prim.Int32: tensor.Int32, prim.Int64: tensor.Int64,
 	prim.Uint8: tensor.Uint8, prim.Bool: tensor.Bool, prim.String: tensor.String,
+	prim.Uint32: tensor.Uint32, prim.Uint64: tensor.Uint64,
 }
 
 func valueType(t prim.Type) hm.Type {
@@ -24,7 +25,7 @@ func valueType(t prim.Type) hm.Type {
 }
 
 // box is the gorgonia value for what a tensor.Dense cannot hold safely: several arrays, an empty
-// one, or strings.
+// one, strings, or what gorgonia has no scalar for.
 type box []*prim.Array
 
 var boxType = tensor.Dtype{Type: reflect.TypeFor[box]()}
@@ -63,7 +64,7 @@ func (b box) Format(s fmt.State, _ rune) { _, _ = fmt.Fprintf(s, "%d arrays", le
 // ToValue returns a as a gorgonia value, which shares its memory unless it is a scalar.
 func ToValue(a *prim.Array) G.Value {
 	switch {
-	case a.Size() == 0 || a.DType() == prim.String:
+	case a.Size() == 0 || a.DType() == prim.String || prim.IsBitPattern(a.DType()):
 		return box{a}
 	case a.DType() == prim.Int32:
 		return toValue(a, G.NewI32)

@@ -105,6 +105,9 @@ func (b *block) convert(n *graph.Node) *Node {
 	if scan, ok := graph.ScanOf(n); ok {
 		return b.scan(n, scan)
 	}
+	if prim.IsBitPattern(n.Type.DType) {
+		return b.refuse(n, fmt.Sprintf("computes with %v, which cannot be exported", n.Type.DType))
+	}
 	made := &Node{Op: n.Op, Type: n.Type, Layer: n.Scope}
 	switch op := n.Op.(type) {
 	case nil:

@@ -32,7 +32,7 @@ var floors = [][]string{
 	{"internal/codec", "internal/wiring"},
 	{"internal/plan", "internal/stock", "internal/inference"},
 	{"internal/graph"},
-	{"internal/cpu", "internal/residence", "internal/format", "internal/token"},
+	{"internal/cpu", "internal/residence", "internal/format", "internal/token", "internal/hostop"},
 	{"internal/prim", "internal/collective", "internal/guard", "internal/allocs", "internal/progress", "internal/layout", "internal/parity", "internal/conformance", "internal/catalogue"},
 }
 

@@ -136,6 +136,10 @@ func (a *Array) Float64(index int) float64 {
 		return float64(Values[int32](a)[index])
 	case Int64:
 		return float64(Values[int64](a)[index])
+	case Uint32:
+		return float64(Values[uint32](a)[index])
+	case Uint64:
+		return float64(Values[uint64](a)[index])
 	case Uint8, Bool:
 		return float64(a.Bytes()[index])
 	default:

@@ -19,9 +19,11 @@ const (
 	Uint8
 	Bool
 	String
+	Uint32
+	Uint64
 )
 
-var dtypeNames = []string{"float32", "int32", "int64", "uint8", "bool", "string"}
+var dtypeNames = []string{"float32", "int32", "int64", "uint8", "bool", "string", "uint32", "uint64"}
 
 // String returns the name that Keras and NumPy use.
 func (d DType) String() string {
@@ -40,9 +42,10 @@ func (d *DType) UnmarshalText(text []byte) error {
 	if name == "float64" {
 		name = "float32"
 	}
-	index := slices.Index(dtypeNames, name)
+	stored := dtypeNames[:Uint32]
+	index := slices.Index(stored, name)
 	if index < 0 {
-		return fmt.Errorf("dtype must be one of %s, not %q", strings.Join(dtypeNames, ", "), text)
+		return fmt.Errorf("dtype must be one of %s, not %q", strings.Join(stored, ", "), text)
 	}
 	*d = DType(index)
 	return nil
@@ -50,7 +53,7 @@ func (d *DType) UnmarshalText(text []byte) error {
 
 // Width returns the bytes in one element, or 0 for String, whose elements are not flat.
 func Width(d DType) int {
-	return [...]int{Float32: 4, Int32: 4, Int64: 8, Uint8: 1, Bool: 1, String: 0}[d]
+	return [...]int{Float32: 4, Int32: 4, Int64: 8, Uint8: 1, Bool: 1, String: 0, Uint32: 4, Uint64: 8}[d]
 }
 
 // IsInteger reports whether d is Int32, Int64 or Uint8.
@@ -59,9 +62,13 @@ func IsInteger(d DType) bool { return d == Int32 || d == Int64 || d == Uint8 }
 // IsNumber reports whether d supports arithmetic.
 func IsNumber(d DType) bool { return d == Float32 || IsInteger(d) }
 
+// IsBitPattern reports whether d is Uint32 or Uint64. Their elements can be moved, compared and
+// converted on the processor, but have no arithmetic, and no model, dataset or file holds them.
+func IsBitPattern(d DType) bool { return d == Uint32 || d == Uint64 }
+
 // Element lists the Go types that an Array holds.
 type Element interface {
-	float32 | int32 | int64 | uint8 | bool | string
+	float32 | int32 | int64 | uint8 | bool | string | uint32 | uint64
 }
 
 // DTypeOf returns the DType whose elements are T.
@@ -77,6 +84,10 @@ func DTypeOf[T Element]() DType {
 		return Bool
 	case string:
 		return String
+	case uint32:
+		return Uint32
+	case uint64:
+		return Uint64
 	}
 	return Float32
 }

@@ -136,7 +136,7 @@ type Cast struct{ To DType }
 func (Cast) Name() string { return "Cast" }
 
 func (op Cast) Infer(in []Type) (Type, error) {
-	if in[0].DType == String || op.To >= String {
+	if in[0].DType >= String || op.To >= String {
 		return Type{}, fmt.Errorf("cannot convert %v to %v", in[0].DType, op.To)
 	}
 	return Type{op.To, in[0].Shape}, nil
