@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/argali-ml/argali/internal/cuda"
+	"github.com/argali-ml/argali/internal/prim"
 )
 
 // Device is something that a model can run on.
@@ -26,7 +27,7 @@ func Devices() ([]Device, error) {
 	if runtime.GOMAXPROCS(0) == 1 {
 		threads = "1 thread"
 	}
-	devices := []Device{{Name: "cpu:0", Description: runtime.GOARCH + ", " + threads, Bytes: hostMemory()}}
+	devices := []Device{{Name: "cpu:0", Description: runtime.GOARCH + ", " + threads, Bytes: prim.HostMemory()}}
 	gpus, err := cuda.List()
 	for _, gpu := range gpus {
 		devices = append(devices, Device{Name: fmt.Sprint("gpu:", gpu.Index), Description: gpu.Name, Bytes: gpu.Bytes})

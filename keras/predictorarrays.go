@@ -3,6 +3,7 @@ package keras
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/bits"
 	"runtime"
@@ -10,10 +11,14 @@ import (
 	"sync"
 
 	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-const defaultChunk = 64
+const (
+	defaultChunk  = 64
+	defaultMemory = 1 << 30
+)
 
 // PredictorOptions are the options of [NewPredictor] and [NewArrayPredictor].
 type PredictorOptions struct {
@@ -23,6 +28,9 @@ type PredictorOptions struct {
 	Threads, Calls int
 	// Chunk is the most rows that are computed at once: a power of two, by default 64.
 	Chunk int
+	// MemoryBytes is the most memory for the intermediate values of a call, and again for its answers: by
+	// default 1 GiB. Chunks shrink to fit. What still does not is an error, before the memory is taken.
+	MemoryBytes int64
 
 	_ struct{}
 }
@@ -45,6 +53,7 @@ type ArrayPredictor struct {
 	targets         []Target
 	independent     bool
 	chunk           int
+	memory          int64
 	turns           chan struct{} // holds a token for each call that computes
 	stages          sync.Pool     // of *stage
 }
@@ -57,6 +66,8 @@ func NewArrayPredictor(m *Model, o PredictorOptions) (*ArrayPredictor, error) {
 		return nil, errNotMade
 	case o.Threads < 0 || o.Calls < 0:
 		return nil, fmt.Errorf("a predictor's Threads and Calls must be 0 or more, not %d and %d", o.Threads, o.Calls)
+	case o.MemoryBytes < 0:
+		return nil, fmt.Errorf("a predictor's MemoryBytes must be 0 or more, not %d", o.MemoryBytes)
 	case o.Chunk < 0 || o.Chunk&(o.Chunk-1) != 0:
 		return nil, fmt.Errorf("a predictor's Chunk must be a power of two, not %d", o.Chunk)
 	}
@@ -66,6 +77,7 @@ func NewArrayPredictor(m *Model, o PredictorOptions) (*ArrayPredictor, error) {
 		return nil, err
 	}
 	p := &ArrayPredictor{chunk: cmp.Or(o.Chunk, defaultChunk), turns: make(chan struct{}, cmp.Or(o.Calls, runtime.GOMAXPROCS(0)))}
+	p.memory = min(cmp.Or(o.MemoryBytes, defaultMemory), prim.MostMemory())
 	var parameters []function.Input
 	for i, in := range m.inputs {
 		p.inputs = append(p.inputs, newPort(in.name, in.tensor))
@@ -82,7 +94,7 @@ func NewArrayPredictor(m *Model, o PredictorOptions) (*ArrayPredictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.frozen, err = f.Freeze(function.NewCPU(o.Threads), m.seed, cap(p.turns)); err != nil {
+	if p.frozen, err = f.Freeze(function.NewCPU(o.Threads), m.seed, cap(p.turns), p.memory); err != nil {
 		return nil, fmt.Errorf("a predictor never changes, but %w; use Model.Predict for a stateful model, or make the state an input and an output", err)
 	}
 	p.independent = p.frozen.RowsIndependent()
@@ -119,7 +131,8 @@ func (p *ArrayPredictor) RowsIndependent() bool { return p.independent }
 // Predict returns an array for each output, given one for each input. The first axis counts the rows. Numbers
 // are converted to the input's type, and a last axis of length 1 may be missing or extra. What does not
 // suit the model is an [*InputError].
-func (p *ArrayPredictor) Predict(ctx context.Context, inputs ...*Array) ([]*Array, error) {
+func (p *ArrayPredictor) Predict(ctx context.Context, inputs ...*Array) (_ []*Array, err error) {
+	defer guard.Recover(&err)
 	if p == nil || p.frozen == nil {
 		return nil, errNoPredictor
 	}
@@ -187,6 +200,18 @@ func (p *ArrayPredictor) checkRows(i int, out *prim.Array, rows int) error {
 	return nil
 }
 
+// checkAnswers refuses a call whose answers, so many times those of its first chunk, would be too large.
+func (p *ArrayPredictor) checkAnswers(first []*prim.Array, chunks float64) error {
+	var bytes float64
+	for _, out := range first {
+		bytes += chunks * out.Type().Footprint()
+	}
+	if bytes <= float64(p.memory) {
+		return nil
+	}
+	return &InputError{Row: AnyRow, Reason: fmt.Sprintf("the answer is too large: %v; predict fewer rows at a time", &prim.MemoryError{Needed: bytes, Allowed: float64(p.memory)})}
+}
+
 // run computes rows chunk by chunk. fill puts a chunk's inputs on the stage, and keep gets its outputs.
 func (p *ArrayPredictor) run(ctx context.Context, s *stage, rows int, fill func(start, count int) error, keep func(start, count int, outputs []*prim.Array) error) error {
 	select {
@@ -199,9 +224,9 @@ func (p *ArrayPredictor) run(ctx context.Context, s *stage, rows int, fill func(
 		}
 	}
 	defer func() { <-p.turns }()
-	for start, count := 0, rows; start < rows; start += count {
+	for start, count, chunk := 0, rows, p.chunk; start < rows; start += count {
 		if p.independent {
-			count = min(p.chunk, 1<<(bits.Len(uint(rows-start))-1))
+			count = min(chunk, 1<<(bits.Len(uint(rows-start))-1))
 		}
 		if err := ctx.Err(); err != nil {
 			return err
@@ -211,12 +236,18 @@ func (p *ArrayPredictor) run(ctx context.Context, s *stage, rows int, fill func(
 		}
 		ran := false
 		err := p.frozen.Run(s.feeds, func(outputs []*prim.Array) error {
-			ran = true
+			if ran = true; start == 0 {
+				if err := p.checkAnswers(outputs, float64(rows)/float64(count)); err != nil {
+					return err
+				}
+			}
 			return keep(start, count, outputs)
 		})
-		switch {
+		switch _, tooLarge := errors.AsType[*prim.MemoryError](err); {
 		case err != nil && ran:
 			return err
+		case tooLarge && p.independent && count > 1:
+			chunk, count = count/2, 0
 		case err != nil:
 			return p.explain(err, s.feeds, start)
 		}

@@ -49,11 +49,15 @@ func (p *ArrayPredictor) explain(err error, feeds []*prim.Array, start int) erro
 	if !ofValues {
 		for i, in := range p.inputs {
 			if !p.independent || slices.Contains(in.Shape[1:], None) {
-				names, shapes = append(names, in.Name), append(shapes, feeds[i].Shape().With(0, None).String())
+				shape := feeds[i].Shape()
+				if p.independent {
+					shape = shape.With(0, None)
+				}
+				names, shapes = append(names, in.Name), append(shapes, shape.String())
 			}
 		}
 		if len(names) == 0 {
-			return err
+			return fmt.Errorf("the model cannot be computed: %w", err)
 		}
 		return &InputError{Field: strings.Join(names, ", "), Row: AnyRow, Reason: fmt.Sprintf("the model cannot take shape %s: %v", strings.Join(shapes, ", "), err)}
 	}

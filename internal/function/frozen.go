@@ -1,6 +1,7 @@
 package function
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,9 @@ import (
 // programsPerCaller is what each further caller adds to maxPrograms: a program for each power of two up to 128.
 const programsPerCaller = 8
 
+// copiesOfWeights allows for a kernel that is folded, then transformed for Winograd's method, and padded.
+const copiesOfWeights = 8
+
 // Frozen is a function on its own copy of the variables. Any number of goroutines may run it at once.
 type Frozen struct {
 	function    *Function
@@ -24,6 +28,7 @@ type Frozen struct {
 	seed        int64
 	callers     int
 	weightBytes int
+	memory      int64
 	runs        atomic.Int64
 
 	mutex sync.Mutex
@@ -38,12 +43,13 @@ type frozenProgram struct {
 }
 
 // Freeze copies the variables that f reads, and takes f over. It refuses a function that assigns any.
-// Enough programs are kept for so many callers at a time.
-func (f *Function) Freeze(device CPU, seed int64, callers int) (*Frozen, error) {
+// Enough programs are kept for so many callers at a time. Each may take so many bytes, and more for its
+// packed copies of the weights.
+func (f *Function) Freeze(device CPU, seed int64, callers int, memory int64) (*Frozen, error) {
 	if len(f.assigned) > 0 {
 		return nil, fmt.Errorf("each batch changes %s", f.assigned[0].Path())
 	}
-	z := &Frozen{function: f, device: device, seed: seed, callers: callers}
+	z := &Frozen{function: f, device: device, seed: seed, callers: callers, memory: min(memory, prim.MostMemory())}
 	copies, err := internals.Declare(nil, func(b *engine.Build) error {
 		for i, v := range f.Variables() {
 			b.AddWeight(engine.Weight{Name: fmt.Sprint("copy_", i), Shape: v.Shape(), DType: v.DType(), Trainable: new(false)})
@@ -139,7 +145,7 @@ func (z *Frozen) plan(f *Function, inputs []*prim.Array) (_ *frozenProgram, err 
 			states[i] = plan.State{Input: state.Input, Array: p.key, Output: plan.ReadOnly}
 		}
 	}
-	if p.Program, err = z.device.Compile(g, states); err != nil {
+	if p.Program, err = plan.CompileWithin(g, states, z.device.pool, z.memory+copiesOfWeights*int64(z.weightBytes)); err != nil {
 		return nil, err
 	}
 	for i := range f.outputs {
@@ -182,8 +188,8 @@ func (z *Frozen) cost(p *frozenProgram) int { return p.ArenaBytes() + z.weightBy
 
 // blame finds the layer that a kernel's error starts with, and the inputs that reach its checks.
 func (z *Frozen) blame(err error) error {
-	if err == nil {
-		return nil
+	if _, tooLarge := errors.AsType[*prim.MemoryError](err); err == nil || tooLarge {
+		return err
 	}
 	f, blamed, message := z.function, &ValueError{Err: err}, err.Error()
 	var checks []*graph.Node

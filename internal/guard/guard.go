@@ -22,9 +22,18 @@ func Run(f func() error) (err error) {
 	return f()
 }
 
+type aborted struct{ error }
+
+// Abort ends the nearest guarded call with err, from a place that cannot return one.
+func Abort(err error) { panic(aborted{err}) }
+
 // Recover stores a panic in *err as a *PanicError. It must be deferred.
 func Recover(err *error) {
-	if r := recover(); r != nil {
+	switch r := recover().(type) {
+	case nil:
+	case aborted:
+		*err = r.error
+	default:
 		*err = &PanicError{fmt.Sprint(r), site(func(frame runtime.Frame) bool {
 			return !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/")
 		})}

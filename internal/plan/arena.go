@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/argali-ml/argali/internal/cpu"
@@ -94,14 +95,33 @@ func (s *schedule) place() (map[*value]span, int) {
 }
 
 // allocate gives memory to every computed value that has none, and returns the arena's bytes.
-func (s *schedule) allocate() int {
+func (s *schedule) allocate(w *parallel.Workspace) int {
+	for _, n := range s.nodes {
+		for _, v := range n.out {
+			if v != nil && v.typ.DType == prim.String {
+				w.Spend(v.typ.Footprint())
+			}
+		}
+	}
 	spans, size := s.place()
+	w.Spend(4 * float64(size))
 	memory := prim.Wrap(parallel.Aligned(size), prim.Shape{size})
 	for v, place := range spans {
 		v.memory = prim.Header(v.typ)
 		v.memory.Point(memory, place.start)
 	}
 	return memory.Type().Bytes()
+}
+
+// refuseOverflow ends the planning if a value is so large that sums of sizes might not fit an int.
+func (s *schedule) refuseOverflow(w *parallel.Workspace) {
+	for _, n := range s.nodes {
+		for _, v := range n.out {
+			if v != nil && v.typ.Footprint() > min(1<<42, math.MaxInt) {
+				w.Spend(v.typ.Footprint())
+			}
+		}
+	}
 }
 
 // canOverwrite reports whether v may take the memory of an operand that nothing reads later, which

@@ -37,6 +37,7 @@ func newLoop(w *parallel.Workspace, op *graph.Loop, in, out []*prim.Array) (_ cp
 		if !wanted[i] {
 			continue
 		}
+		w.Spend(first.Type().Footprint())
 		carry := prim.NewArray(first.DType(), first.Shape())
 		l.carries = append(l.carries, State{Input: i, Output: i, Array: carry})
 		if history := out[op.Carries+i]; history != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 	"github.com/argali-ml/argali/internal/cpu/product"
 	"github.com/argali-ml/argali/internal/graph"
+	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/residence"
 )
@@ -50,15 +51,24 @@ type call struct {
 
 // Compile plans g. Inputs that are not among the states must be fed before each run.
 func Compile(g *graph.Graph, states []State, pool *parallel.Pool) (*Program, error) {
+	return CompileWithin(g, states, pool, prim.MostMemory())
+}
+
+// CompileWithin is [Compile] for a program of at most so many bytes. A larger one is a [*prim.MemoryError].
+func CompileWithin(g *graph.Graph, states []State, pool *parallel.Pool, bytes int64) (_ *Program, err error) {
+	defer guard.Recover(&err)
+	w := parallel.NewWorkspace(pool)
+	w.Limit = min(w.Limit, bytes)
 	wanted := make([]bool, len(g.Outputs))
 	for i := range wanted {
 		wanted[i] = true
 	}
-	return compile(g, wanted, states, parallel.NewWorkspace(pool))
+	return compile(g, wanted, states, w)
 }
 
 func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspace) (*Program, error) {
 	s := lower(g, wanted)
+	s.refuseOverflow(w)
 	p := &Program{feeds: make([][]*prim.Array, len(s.inputs))}
 	for _, state := range states {
 		if state.Output == ReadOnly && state.Version != nil {
@@ -71,9 +81,9 @@ func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspac
 		n.countOperations()
 	}
 	s.arrangeFactors()
-	p.prologue.calls, p.bytes = s.hoistSteady()
+	p.prologue.calls, p.bytes = s.hoistSteady(w)
 	s.commit(states)
-	p.bytes += s.allocate()
+	p.bytes += s.allocate(w)
 	arrays := func(values []*value) []*prim.Array {
 		views := make([]*prim.Array, len(values))
 		for i, v := range values {

@@ -36,7 +36,7 @@ func (s *schedule) steady() map[*value]bool {
 
 // hoistSteady moves the nodes whose results are steady to the front, and returns their number.
 // What the others read of those results gets memory of its own, whose size is returned too.
-func (s *schedule) hoistSteady() (count, bytes int) {
+func (s *schedule) hoistSteady(w *parallel.Workspace) (count, bytes int) {
 	steady := s.steady()
 	var front, rest []*node
 	read := slices.Clone(s.outputs)
@@ -52,6 +52,7 @@ func (s *schedule) hoistSteady() (count, bytes int) {
 			continue
 		}
 		if v = v.root(); steady[v] && v.producer != nil && v.memory == nil {
+			w.Spend(v.typ.Footprint())
 			floats := (v.typ.Bytes() + 3) / 4
 			v.memory = prim.Header(v.typ)
 			v.memory.Point(prim.Wrap(parallel.Aligned(floats), prim.Shape{floats}), 0)

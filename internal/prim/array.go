@@ -14,8 +14,11 @@ type Array struct {
 	data  unsafe.Pointer
 }
 
-// NewArray returns an array of zeros.
+// NewArray returns an array of zeros. One that exceeds [MostMemory] ends the guarded call.
 func NewArray(dtype DType, shape Shape) *Array {
+	if bytes := (Type{dtype, shape}).Footprint(); bytes > 1<<24 {
+		RequireMemory(bytes, MostMemory())
+	}
 	a := Header(Type{dtype, shape})
 	if dtype == String {
 		a.data = unsafe.Pointer(unsafe.SliceData(make([]string, a.size)))

@@ -208,7 +208,13 @@ func (op AllTokens) Compute(in []*prim.Array) (*prim.Array, error) {
 		documents, longest = append(documents, slices.Clone(tokens)), max(longest, len(tokens))
 		return nil
 	})
-	out := prim.NewArray(prim.String, in[0].Shape().With(len(in[0].Shape())-1, longest))
+	// One long document among many short ones asks for far more memory than their text has.
+	const mostPadding = 1 << 30
+	typ := prim.Type{DType: prim.String, Shape: in[0].Shape().With(len(in[0].Shape())-1, longest)}
+	if typ.Footprint() > mostPadding {
+		return nil, &prim.MemoryError{Needed: typ.Footprint(), Allowed: mostPadding}
+	}
+	out := prim.NewArray(typ.DType, typ.Shape)
 	for i, tokens := range documents {
 		copy(prim.Values[string](out)[i*longest:], tokens)
 	}

@@ -13,20 +13,31 @@ type Workspace struct {
 	*Pool
 	shared []float32
 	local  [][]float32
+	// Limit is the most bytes that the program may take.
+	Limit int64
+	spent float64
 }
 
 // NewWorkspace returns a workspace with no memory yet.
 func NewWorkspace(pool *Pool) *Workspace {
-	return &Workspace{Pool: pool, local: make([][]float32, pool.Threads())}
+	return &Workspace{Pool: pool, local: make([][]float32, pool.Threads()), Limit: prim.MostMemory()}
+}
+
+// Spend counts memory that the program is about to take. Past the limit it ends the guarded call.
+func (w *Workspace) Spend(bytes float64) {
+	w.spent += bytes
+	prim.RequireMemory(w.spent, w.Limit)
 }
 
 // Reserve makes Shared and each Local at least so many floats long.
 func (w *Workspace) Reserve(shared, local int) {
 	if shared > len(w.shared) {
+		w.Spend(4 * float64(shared-len(w.shared)))
 		w.shared = Aligned(shared)
 	}
 	for i := range w.local {
 		if local > len(w.local[i]) {
+			w.Spend(4 * float64(local-len(w.local[i])))
 			w.local[i] = Aligned(local)
 		}
 	}

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package prim
+
+func hostMemory() int64 { return 0 }
