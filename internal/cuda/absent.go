@@ -9,3 +9,6 @@ func List() ([]Info, error) { return nil, ErrNotBuilt }
 
 // Open fails with [ErrNotBuilt].
 func Open(int, Precision) (function.Device, error) { return nil, ErrNotBuilt }
+
+// Controlled is never reached, since no device can be opened.
+func Controlled(opened function.Device, _ Controls) function.Device { return opened }

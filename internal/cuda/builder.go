@@ -119,7 +119,7 @@ func (b *builder) calls(calls []*plan.Call) error {
 	for _, c := range calls[:end] {
 		mark := b.top
 		b.scope = cmp.Or(c.Scope, outer)
-		if err := cmp.Or(b.call(c), b.err); err != nil {
+		if err := cmp.Or(b.timed(c), b.err); err != nil {
 			return fmt.Errorf("%s: %s: %w", b.scope, c.Op.Name(), err)
 		}
 		b.top = mark

@@ -59,12 +59,13 @@ func Open(index int, precision Precision) (function.Device, error) {
 			return nil, err
 		}
 	}
-	return device{opened.gpus[index], precision}, nil
+	return device{gpu: opened.gpus[index], precision: precision}, nil
 }
 
 type device struct {
 	gpu       *gpu
 	precision Precision
+	controls  *Controls // may be nil
 }
 
 var _ function.Resident = device{}

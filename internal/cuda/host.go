@@ -12,9 +12,13 @@ import (
 
 // needsHost reports whether a call touches strings or bit patterns, or runs Go code. A loop that does runs whole on the host.
 func needsHost(c *plan.Call) bool {
-	_, host := c.Op.(prim.Host)
-	isText := func(o *plan.Operand) bool { return o != nil && o.DType >= prim.String }
-	return host || slices.ContainsFunc(slices.Concat(c.In, c.Out), isText) || c.Body != nil && slices.ContainsFunc(c.Body.Calls, needsHost)
+	var dtypes []prim.DType
+	for _, o := range slices.Concat(c.In, c.Out) {
+		if o != nil {
+			dtypes = append(dtypes, o.DType)
+		}
+	}
+	return !Takes(c.Op, dtypes) || c.Body != nil && slices.ContainsFunc(c.Body.Calls, needsHost)
 }
 
 // hoist moves the host's calls that depend on the batch alone into the prelude, with the calls that

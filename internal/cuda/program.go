@@ -23,9 +23,10 @@ const overlapBytes = 32 << 10
 //
 // A run does the host's prelude, sends the inbox, queues the stretches and brings back the outbox.
 type program struct {
-	gpu   *gpu
-	lease *lease
-	bytes int
+	gpu      *gpu
+	lease    *lease
+	bytes    int
+	controls *Controls
 
 	feeds     [][]*prim.Array // for each input, the views that it is read through
 	prelude   []cpu.Kernel
@@ -68,7 +69,7 @@ type slot struct {
 }
 
 func newProgram(d device, outline *plan.Outline, states []plan.State) (*program, error) {
-	p := &program{gpu: d.gpu, feeds: make([][]*prim.Array, len(outline.Inputs))}
+	p := &program{gpu: d.gpu, controls: d.controls, feeds: make([][]*prim.Array, len(outline.Inputs))}
 	b := newBuilder(p, d.precision)
 	if err := p.gpu.Do(p.gpu.sweep); err != nil {
 		return nil, err
@@ -111,6 +112,9 @@ func (p *program) allocate(constants []byte) error {
 	}
 	for _, r := range regions {
 		p.bytes += r.size
+	}
+	if err := p.controls.admit(p.bytes); err != nil {
+		return err
 	}
 	start, err := p.gpu.allocate(p.bytes, "a step on this batch")
 	if err != nil {

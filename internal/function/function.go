@@ -25,8 +25,8 @@ const (
 	minPrograms   = 2
 )
 
-// Input describes an argument of a function. A first dimension that is unknown is the batch size,
-// which all such inputs share.
+// Input describes an argument of a function. A first dimension that is prim.Unknown is the batch size,
+// which all such inputs share. A symbol stays as it is.
 type Input struct {
 	Name string
 	Type prim.Type
@@ -69,7 +69,7 @@ func Trace(inputs []Input, training bool, body Body) (_ *Function, err error) {
 	batch := graph.NewSymbol()
 	tensors := make([]engine.Tensor, len(inputs))
 	for i, in := range inputs {
-		if len(in.Type.Shape) > 0 && in.Type.Shape[0] < 0 {
+		if len(in.Type.Shape) > 0 && in.Type.Shape[0] == prim.Unknown {
 			in.Type.Shape = in.Type.Shape.With(0, batch)
 		}
 		f.placeholders = append(f.placeholders, f.trace.Placeholder(in.Name, in.Type))

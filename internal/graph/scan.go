@@ -42,7 +42,7 @@ func Scan(carries, sequences []*Node, reverse bool, body Body) (last, stacked []
 			}
 			typ.Shape = typ.Shape[1:]
 		}
-		loop.parameters = append(loop.parameters, &Node{Type: typ, Scope: "a value from inside a scan", trace: in.trace})
+		loop.parameters = append(loop.parameters, &Node{Type: typ, Scope: "a value from inside a scan", trace: in.trace, serial: lastSerial.Add(1)})
 	}
 	next, emitted, err := body(loop.parameters[:len(carries)], loop.parameters[len(carries):])
 	if err != nil {

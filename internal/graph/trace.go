@@ -37,6 +37,7 @@ type Node struct {
 	Type   prim.Type // holds symbols, but never prim.Unknown
 	Scope  string    // for a placeholder, its name
 	trace  *Trace    // nil while the node depends on no placeholder
+	serial int64
 }
 
 // lastSymbol keeps symbols apart without a trace at hand, which constants lack.
@@ -90,7 +91,7 @@ func record(op prim.Op, inputs []*Node, typ prim.Type) (*Node, error) {
 
 // typed gives n its type, with a new symbol for each unknown dimension.
 func (n *Node) typed(typ prim.Type) *Node {
-	n.Type = prim.Type{DType: typ.DType, Shape: slices.Clone(typ.Shape)}
+	n.Type, n.serial = prim.Type{DType: typ.DType, Shape: slices.Clone(typ.Shape)}, lastSerial.Add(1)
 	for axis, size := range typ.Shape {
 		if size == prim.Unknown {
 			size = NewSymbol()

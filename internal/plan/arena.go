@@ -91,6 +91,7 @@ func (s *schedule) place() (map[*value]span, int) {
 			space.release(spans[v])
 		}
 	}
+	s.account(spans)
 	return spans, space.size
 }
 

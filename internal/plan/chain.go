@@ -100,6 +100,7 @@ func (c *chaining) close(g *group) {
 	}
 	for _, member := range g.members {
 		delete(c.open, member)
+		fused.merged = append(fused.merged, member.scope)
 		instruction := cpu.Instruction{}
 		instruction.Func, _ = chainFunc(member)
 		for _, v := range member.in {

@@ -90,7 +90,7 @@ func (s *schedule) absorb(n *node, f prim.Func, operand int, steady map[*value]b
 	default:
 		return false
 	}
-	n.op, n.in, n.scope = fused, in, source.scope
+	n.op, n.in, n.scope, n.merged = fused, in, source.scope, append(source.merged, n.scope)
 	return true
 }
 

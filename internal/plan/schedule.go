@@ -17,8 +17,10 @@ type node struct {
 	op      prim.Op
 	in, out []*value
 	scope   string
-	// operations is for profiles.
-	operations float64
+	// These are for profiles.
+	operations  float64
+	merged      []string
+	allocations []Allocation
 }
 
 // notPrimitive is embedded by the ops that only the planner makes.

@@ -13,6 +13,9 @@ type Kernel struct {
 	Result prim.Shape
 	// Operations counts the multiplications and additions of its matrix products, done the plain way.
 	Operations float64
+	// Merged holds the scopes of the nodes that were fused into it, if any were.
+	Merged      []string
+	Allocations []Allocation
 }
 
 // Stopwatch is told how long a kernel has taken, each time that it runs.
@@ -69,7 +72,7 @@ func (n *node) countOperations() {
 }
 
 func (n *node) describe() Kernel {
-	k := Kernel{Scope: n.scope, Name: n.op.Name(), Operations: n.operations}
+	k := Kernel{Scope: n.scope, Name: n.op.Name(), Operations: n.operations, Merged: n.merged, Allocations: n.allocations}
 	for _, v := range n.out {
 		if v != nil {
 			k.Result = v.typ.Shape
