@@ -142,9 +142,9 @@ func TestFilesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 		"top k":        {metrics(classJSON("Precision", `"top_k":2000000000`)), "too much work", 2},
 		"classes":      {metrics(classJSON("MeanIoU", `"num_classes":1000000`)), "too much work", 2},
 		"steps":        {fileOf(chainJSON("2000000000,1", distributed(0, normalization))), "at most 65536 steps", 2},
-		"nested steps": {fileOf(chainJSON("1000,1000,1", wrapped(2, normalization, distributed))), "tracing the model takes more", 320},
-		"trials":       {fileOf(chainJSON(repeated(30, "1"), wrapped(28, identity, distributed))), "tracing the model takes more", 320},
-		"sharing":      {fileOf(multiplying), "tracing the model takes more", 320},
+		"nested steps": {fileOf(chainJSON("1000,1000,1", wrapped(2, normalization, distributed))), "tracing the model takes more", 200},
+		"trials":       {fileOf(chainJSON(repeated(30, "1"), wrapped(28, identity, distributed))), "tracing the model takes more", 200},
+		"sharing":      {fileOf(multiplying), "tracing the model takes more", 200},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error

@@ -68,11 +68,10 @@ func (l *Layer) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 
 // Apply computes an op, or records it as a node if any operand belongs to a model's wiring.
 func Apply(form Form, operands []engine.Tensor, compute func(operands []engine.Tensor) engine.Tensor) engine.Tensor {
-	layer := &Layer{form: form, operands: slices.Clone(operands), compute: compute}
 	var inputs engine.Tensors
-	for i, operand := range operands {
-		if node, _ := internals.Origin(operand); node != nil {
-			inputs, layer.operands[i] = append(inputs, operand), engine.Tensor{}
+	for _, operand := range operands {
+		if isWired(operand) {
+			inputs = append(inputs, operand)
 		} else if _, err := internals.Node(operand); err != nil {
 			return engine.Errorf("%w", err)
 		}
@@ -80,5 +79,16 @@ func Apply(form Form, operands []engine.Tensor, compute func(operands []engine.T
 	if inputs == nil {
 		return compute(operands)
 	}
+	layer := &Layer{form: form, operands: slices.Clone(operands), compute: compute}
+	for i, operand := range operands {
+		if isWired(operand) {
+			layer.operands[i] = engine.Tensor{}
+		}
+	}
 	return internals.Connect(layer, inputs)
+}
+
+func isWired(t engine.Tensor) bool {
+	node, _ := internals.Origin(t)
+	return node != nil
 }
