@@ -22,3 +22,15 @@ func TestOnlyTheCommandLinksPlottingCode(t *testing.T) {
 		t.Errorf("gonum's plot is linked by %v", plotting)
 	}
 }
+
+func TestPredictingLinksNoNetworkCode(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"keras").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range strings.FieldsSeq(string(out)) {
+		if name == "net/http" || name == "crypto/tls" {
+			t.Errorf("keras links %s", name)
+		}
+	}
+}

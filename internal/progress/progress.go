@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 )
 
@@ -38,12 +37,12 @@ type Options struct {
 // Bar shows a description, the work done, its rate and the time left. It redraws at most ten times a
 // second, and allocates nothing in between. It is for one goroutine. A nil Bar is silent.
 type Bar struct {
-	out         io.Writer
-	model       *progressbar.ProgressBar
-	description string
-	pending     int64
-	drawn       time.Time
-	length      int // of the line on the screen
+	out            io.Writer
+	options        Options
+	done           int64
+	started, drawn time.Time
+	closed         bool
+	length         int // of the line on the screen
 }
 
 // New starts a bar on w. If w is not a terminal it returns nil, the silent Bar.
@@ -55,34 +54,16 @@ func New(w io.Writer, options Options) *Bar {
 }
 
 func start(w io.Writer, options Options) *Bar {
-	total := options.Total
-	if total <= 0 {
-		total = -1
-	}
-	// The library only words the line. Drawn by itself, one wider than the terminal would scroll.
-	settings := []progressbar.Option{
-		progressbar.OptionSetWriter(io.Discard),
-		progressbar.OptionSetWidth(gaugeWidth),
-		progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine
-		progressbar.OptionShowCount(),
-		progressbar.OptionShowTotalBytes(total > 0),
-		progressbar.OptionShowBytes(options.Bytes),
-	}
-	if !options.Bytes {
-		settings = append(settings, progressbar.OptionShowIts(), progressbar.OptionSetItsString("steps"))
-	}
-	b := &Bar{out: w, model: progressbar.NewOptions64(total, settings...), description: options.Description}
-	b.model.StartWithoutRender()
-	return b
+	return &Bar{out: w, options: options, started: time.Now()}
 }
 
 // Due reports whether the next Add will redraw, so that a description is worded only when needed.
-func (b *Bar) Due() bool { return b != nil && b.model != nil && time.Since(b.drawn) >= interval }
+func (b *Bar) Due() bool { return b != nil && !b.closed && time.Since(b.drawn) >= interval }
 
 // Describe changes the description from the next redraw on.
 func (b *Bar) Describe(description string) {
 	if b != nil {
-		b.description = description
+		b.options.Description = description
 	}
 }
 
@@ -91,12 +72,11 @@ func (b *Bar) Add(n int64) {
 	if b == nil {
 		return
 	}
-	if b.pending += n; !b.Due() {
+	if b.done += n; !b.Due() {
 		return
 	}
-	_ = b.model.Add64(b.pending) // fails only past the total, where the last line stays
-	b.pending, b.drawn = 0, time.Now()
-	b.draw(fit(b.description, strings.TrimSpace(b.model.String()), b.columns()-1))
+	b.drawn = time.Now()
+	b.draw(fit(b.options.Description, b.options.status(b.done, b.drawn.Sub(b.started)), b.columns()-1))
 }
 
 // Clear takes the bar off the screen until the next Add, so that a line can be printed.
@@ -111,7 +91,7 @@ func (b *Bar) Clear() {
 func (b *Bar) Close() {
 	if b != nil {
 		b.Clear()
-		b.model = nil
+		b.closed = true
 	}
 }
 
