@@ -7,15 +7,18 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/download"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/keras/pretrained"
 	"github.com/argali-ml/argali/run/internal/feed"
 )
 
 // modelSection describes a model, at the top of a file or as a layer of another.
 type modelSection struct {
 	Name      string
-	From      inputPath
+	From      string
+	SHA256    string `keras:"sha256"`
 	Trainable *bool
 
 	Inputs, Layers, Shared, Graph, Outputs codec.Value
@@ -42,9 +45,8 @@ func (d *document) compiledModel() (model *keras.Model, ok bool) {
 		d.missing("model", "with layers, or {from: base.keras}")
 	}
 	if model != nil && d.has("model", "from") {
-		from := d.root.At("model", "from")
 		var err error
-		d.signature, err = feed.Of(model, string(resolved(from.Text, from.Pos)))
+		d.signature, err = feed.Of(model, modelName(d.root.At("model", "from")))
 		d.reportAt(d.pos("model", "from"), "", err)
 	} else if model != nil {
 		d.signature.Describe(model)
@@ -88,12 +90,12 @@ func (d *document) model(v codec.Value, pos codec.Pos, operands keras.Tensors) *
 	switch {
 	case s.From != "":
 		refuse("from", "inputs", "layers", "shared", "graph")
-		model = d.loadedModel(s, v.At("from").Pos)
+		model = d.loadedModel(s, v.At("from"), operands != nil)
 	case given("graph"):
-		refuse("graph", "layers")
+		refuse("graph", "layers", "sha256")
 		model = d.graphModel(s, pos, operands, understood)
 	case given("layers"):
-		refuse("layers", "outputs")
+		refuse("layers", "outputs", "sha256")
 		model = d.sequentialModel(s, pos, operands)
 	case understood:
 		d.problemf(pos, "a model needs layers, a graph, or from: FILE.keras")
@@ -107,10 +109,28 @@ func (d *document) model(v codec.Value, pos codec.Pos, operands keras.Tensors) *
 	return model
 }
 
-// loadedModel opens a file, and cuts the model off after the layers that outputs names, if any.
-func (d *document) loadedModel(s modelSection, pos codec.Pos) *keras.Model {
-	model, err := keras.Load(string(s.From), keras.LoadOptions{})
-	if !d.reportAt(pos, "", err) {
+// modelName returns what messages call the file that a from key names.
+func modelName(from codec.Value) string {
+	if download.IsURL(from.Text) {
+		return download.Redact(from.Text)
+	}
+	return string(resolved(from.Text, from.Pos))
+}
+
+// loadedModel opens a file or a URL, and cuts the model off after the layers that outputs names, if any.
+func (d *document) loadedModel(s modelSection, from codec.Value, nested bool) *keras.Model {
+	source, prefix := pretrained.Source{From: s.From, SHA256: s.SHA256, Progress: d.options.progress()}, ""
+	if download.IsURL(s.From) {
+		prefix = modelName(from) + ": "
+	} else {
+		source.From = string(notePath(from))
+	}
+	path, err := pretrained.Fetch(d.ctx, source)
+	if !d.reportAt(from.Pos, "", err) {
+		return nil
+	}
+	model, err := keras.Load(path, keras.LoadOptions{SkipCompile: nested || s.Outputs.Kind != codec.Null})
+	if !d.reportAt(from.Pos, prefix, err) {
 		return nil
 	}
 	if s.Outputs.Kind == codec.Null {
