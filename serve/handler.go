@@ -1,0 +1,184 @@
+// Package serve answers HTTP requests with a model, in TensorFlow Serving's REST protocol.
+//
+// A [Handler] joins requests that arrive together into batches, bounds the memory and the time that
+// they take, and changes its model without dropping one. It has no authentication and no TLS: those
+// are for the server that mounts it. docs/serving.md describes the protocol.
+package serve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/argali-ml/argali/keras"
+)
+
+// Options adjust a [Handler]. The zero value of each is a default.
+type Options struct {
+	// Name is the model's in paths, as in /v1/models/NAME:predict. For [Open] it is that of the file,
+	// less its ending, and for [New] "model".
+	Name string
+	// MaxBodyBytes is the largest body, also once it is unzipped: 32 MiB.
+	MaxBodyBytes int64
+	// MaxQueue is the most requests that wait to be computed: 1,024. Further ones get status 503.
+	MaxQueue int
+	// MaxBatch is the most rows that requests are joined into: 64. A larger request runs alone.
+	MaxBatch int
+	// Timeout is the time for reading a request and computing its answer, and again for sending that: 30 seconds.
+	Timeout time.Duration
+	// Predictor limits the threads and the memory of the computation.
+	Predictor keras.PredictorOptions
+	// Logger is told of reloads and of the model's failures, never of a request's values: [slog.Default].
+	Logger *slog.Logger
+
+	_ struct{}
+}
+
+func (o Options) filled() (Options, error) {
+	const mostBodyBytes = 1 << 30
+	switch {
+	case strings.ContainsAny(o.Name, "/:"):
+		return o, fmt.Errorf("a model's name cannot hold a slash or a colon, as %q does", o.Name)
+	case o.MaxBodyBytes < 0 || o.MaxBodyBytes > mostBodyBytes:
+		return o, fmt.Errorf("the limit on a body must be from 0 to %d bytes, not %d", mostBodyBytes, o.MaxBodyBytes)
+	case o.MaxQueue < 0 || o.MaxBatch < 0 || o.Timeout < 0:
+		return o, fmt.Errorf("MaxQueue, MaxBatch and Timeout must be 0 or more, not %d, %d and %v", o.MaxQueue, o.MaxBatch, o.Timeout)
+	}
+	o.Name, o.Logger, o.Timeout = cmp.Or(o.Name, "model"), cmp.Or(o.Logger, slog.Default()), cmp.Or(o.Timeout, 30*time.Second)
+	o.MaxBodyBytes, o.MaxQueue, o.MaxBatch = cmp.Or(o.MaxBodyBytes, 32<<20), cmp.Or(o.MaxQueue, 1024), cmp.Or(o.MaxBatch, 64)
+	return o, nil
+}
+
+// Handler serves one model under /v1/models/. It needs no closing: [http.Server.Shutdown] waits for its requests.
+type Handler struct {
+	options Options
+	current atomic.Pointer[version]
+	// stale is set while the model on disk is one that could not be loaded.
+	stale     atomic.Bool
+	queue     queue
+	room      room
+	exchanges sync.Pool // of *exchange
+}
+
+// New returns a handler for a copy of the model as it is now.
+func New(model *keras.Model, options Options) (*Handler, error) {
+	h, err := newHandler(options)
+	if err == nil {
+		err = h.Replace(model)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func newHandler(options Options) (*Handler, error) {
+	o, err := options.filled()
+	if err != nil {
+		return nil, err
+	}
+	h := &Handler{options: o, exchanges: sync.Pool{New: newExchange}}
+	h.queue.maxWaiting, h.queue.maxRows, h.queue.maxWorkers = o.MaxQueue, o.MaxBatch, cmp.Or(o.Predictor.Calls, runtime.GOMAXPROCS(0))
+	h.room.size = max(leastRoom, bodiesAtOnce*o.MaxBodyBytes)
+	return h, nil
+}
+
+var errNoHandler = errors.New("the handler was not made by New or Open")
+
+// Replace serves a copy of another model from now on, as version 1. Requests under way finish with the
+// old one. After an error nothing has changed.
+func (h *Handler) Replace(model *keras.Model) error {
+	if h == nil || h.options.Logger == nil {
+		return errNoHandler
+	}
+	return h.install(model, 1)
+}
+
+// Name returns the model's name in paths.
+func (h *Handler) Name() string { return h.options.Name }
+
+var paths = regexp.MustCompile(`(?i)^/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?(:predict|:classify|:regress|/metadata)?$`)
+
+// route is what a path asks for.
+type route struct{ name, version, label, verb string }
+
+func (h *Handler) routeOf(path string) (route, bool) {
+	const prefix, verb = "/v1/models/", ":predict"
+	if name := h.options.Name; path == prefix+name+verb {
+		return route{name: name, verb: verb}, true
+	}
+	parts := paths.FindStringSubmatch(path)
+	if parts == nil {
+		return route{}, false
+	}
+	return route{parts[1], parts[2], parts[3], strings.ToLower(parts[4])}, true
+}
+
+// ServeHTTP answers a request for predictions, for the model's status or for its metadata.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h == nil || h.current.Load() == nil {
+		http.Error(w, errNoHandler.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header()["Content-Type"] = []string{"application/json"}
+	if err := h.answer(w, r); err != nil {
+		// net/http reads on to the end of a body that was left, and would wait for it without limit.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(min(h.options.Timeout, time.Second)))
+		h.fail(w, err)
+	}
+}
+
+func (h *Handler) answer(w http.ResponseWriter, r *http.Request) error {
+	to, known := h.routeOf(r.URL.Path)
+	posts, model := strings.HasPrefix(to.verb, ":"), h.current.Load()
+	switch {
+	case !known && !strings.HasPrefix(strings.ToLower(r.URL.Path), "/v1/"):
+		return failf(http.StatusNotFound, "Not found: the model is at /v1/models/%s", h.options.Name)
+	case !known || posts != (r.Method == http.MethodPost) || !posts && r.Method != http.MethodGet && r.Method != http.MethodHead:
+		return invalidf("Malformed request: use POST /v1/models/%[1]s:predict, GET /v1/models/%[1]s or GET /v1/models/%[1]s/metadata", h.options.Name)
+	case to.name != h.options.Name || !model.is(to.version):
+		return to.notFound()
+	case to.label != "":
+		return invalidf("Unrecognized servable version label: this server has no labels")
+	}
+	switch to.verb {
+	case "":
+		return h.writeStatus(w, model)
+	case "/metadata":
+		return h.writeMetadata(w, model)
+	case ":predict":
+		return h.predict(w, r, model)
+	}
+	return invalidf("the signature %q has the method %s; use :predict", signatureName, methodName)
+}
+
+// is reports whether the model is the version that a path names, if it names one.
+func (v *version) is(digits string) bool {
+	if digits == "" {
+		return true
+	}
+	number, err := strconv.ParseInt(digits, 10, 64)
+	return err == nil && number == v.number
+}
+
+// notFound has TensorFlow Serving's words, which clients look for.
+func (to route) notFound() error {
+	switch status := to.verb == ""; {
+	case status && to.version == "":
+		return failf(http.StatusNotFound, "Could not find any versions of model %.200s", to.name)
+	case status:
+		return failf(http.StatusNotFound, "Could not find version %.20s of model %.200s", to.version, to.name)
+	case to.version == "":
+		return failf(http.StatusNotFound, "Servable not found for request: Latest(%.200s)", to.name)
+	}
+	return failf(http.StatusNotFound, "Servable not found for request: Specific(%.200s, %.20s)", to.name, to.version)
+}

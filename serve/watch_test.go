@@ -1,0 +1,78 @@
+package serve
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/argali-ml/argali/export"
+	kit "github.com/argali-ml/argali/internal/testkit"
+)
+
+func pass(polls time.Duration) {
+	time.Sleep(polls * pollInterval)
+	synctest.Wait()
+}
+
+func TestAReplacedFileIsServedAndABrokenOneReportedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "net.keras")
+		kit.Check(t, scaling(3).Save(path))
+		second := kit.Must(os.ReadFile(path))
+		kit.Check(t, scaling(2).Save(path))
+		var log strings.Builder
+		h := kit.Must(Open(t.Context(), path, Options{Predictor: oneThread, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+		expect := func(answer string, reloads, reports int, stale bool) {
+			t.Helper()
+			wantAnswer(t, ask(h, "/v1/models/net/versions/1:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[`+answer+`]]}`)
+			status := ask(h, "/v1/models/net", "")
+			if strings.Count(log.String(), "reloaded") != reloads || strings.Count(log.String(), "kept the old") != reports || strings.Contains(status, "could not") != stale {
+				t.Errorf("the status is %s, and the log:\n%s", status, &log)
+			}
+		}
+		pass(3)
+		expect("2.0", 0, 0, false)
+		for _, part := range []int{0, 100, len(second) - 1} {
+			kit.Check(t, os.WriteFile(path, second[:part], 0o666))
+			pass(1)
+			expect("2.0", 0, 0, false)
+		}
+		pass(5)
+		expect("2.0", 0, 1, true)
+		kit.Check(t, os.WriteFile(path, second, 0o666))
+		pass(3)
+		expect("3.0", 1, 1, false)
+		kit.Check(t, os.Remove(path))
+		pass(5)
+		expect("3.0", 1, 2, true)
+		kit.Check(t, scaling(4).Save(path))
+		pass(1)
+		expect("4.0", 2, 2, false)
+	})
+}
+
+func TestTheHighestNumberedExportIsServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder := t.TempDir()
+		publish := func(name string, factor float64) {
+			kit.Check(t, export.SavedModel(scaling(factor), filepath.Join(folder, name), export.SavedModelOptions{}))
+		}
+		publish("9", 2)
+		h := kit.Must(Open(t.Context(), folder, Options{Name: "net", Predictor: oneThread, Logger: slog.New(slog.DiscardHandler)}))
+		predict := func(version string) string {
+			return ask(h, "/v1/models/net/versions/"+version+":predict", `{"inputs": [[1]]}`)
+		}
+		wantAnswer(t, predict("9"), `200 {"outputs":[[2.0]]}`)
+		publish("010", 3)
+		pass(1)
+		wantAnswer(t, predict("10"), `200 {"outputs":[[3.0]]}`)
+		wantFailure(t, predict("9"), 404, "Specific(net, 9)")
+		kit.Check(t, os.RemoveAll(filepath.Join(folder, "010")))
+		pass(1)
+		wantAnswer(t, predict("9"), `200 {"outputs":[[2.0]]}`)
+	})
+}
