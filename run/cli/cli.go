@@ -83,7 +83,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("argali {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), exportCommand(), serveCommand(), summaryCommand(), checkCommand(), devicesCommand(), versionCommand())
+	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), exportCommand(), serveCommand(), summaryCommand(), checkCommand(), devicesCommand(), kernelsCommand(), versionCommand())
 	return root
 }
 
