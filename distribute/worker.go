@@ -47,14 +47,15 @@ func (s Strategy) WithSharding(sharding Sharding) Strategy {
 	return s
 }
 
-// WithTimeout says how long a worker of [MultiWorker] may show no sign of life before the job ends. 0 is the default.
+// WithTimeout says how long a worker of [MultiWorker] may show no sign of life before the job ends.
+// 0 is the default, one minute. The least is a second.
 func (s Strategy) WithTimeout(d time.Duration) Strategy {
 	s.limits.Timeout = d
 	return s
 }
 
 // WithPatience says how long a live worker of [MultiWorker] may keep the others waiting before the job ends.
-// 0 is the default.
+// 0 is the default, 30 minutes. The least is a second.
 func (s Strategy) WithPatience(d time.Duration) Strategy {
 	s.limits.Patience = d
 	return s

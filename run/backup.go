@@ -32,7 +32,9 @@ type saver struct {
 func (s *saver) On(e *keras.Event) error {
 	switch e.Kind {
 	case keras.TrainBegin:
-		atomicfile.Sweep(s.job.output)
+		if s.job.saves {
+			atomicfile.Sweep(s.job.output)
+		}
 	case keras.TrainEnd:
 		s.result, s.err = s.job.save(e.History())
 	}

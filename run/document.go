@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
 )
@@ -39,10 +40,12 @@ type document struct {
 	supply func() *supply
 	// outer has what each input of a nested model is applied to.
 	outer map[*feed.Origin]keras.Tensor
+	// world is nil unless other workers have been joined.
+	world collective.World
 }
 
 func read(ctx context.Context, path string, options Options) (*document, error) {
-	root, err := parse(path)
+	root, err := parse(path, options.text)
 	if err != nil {
 		return nil, err
 	}

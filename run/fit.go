@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
@@ -156,29 +154,4 @@ func (d *document) reportOption(problem error) {
 	default:
 		d.reportAt(d.pos("fit", "callbacks"), "callbacks: ", problem)
 	}
-}
-
-type distributeSection struct {
-	Strategy  string `oneof:"one_device mirrored multi_worker"`
-	Devices   []string
-	Threads   int    `min:"0"`
-	Precision string `oneof:"float32 tf32 mixed_bfloat16"`
-}
-
-// strategy returns where to train. After a problem that is the default.
-func (d *document) strategy() (strategy distribute.Strategy) {
-	s, ok := decode[distributeSection](d, "distribute", d.root.At("distribute"))
-	switch {
-	case !ok:
-	case s.Strategy == "multi_worker":
-		d.problemf(d.pos("distribute", "strategy"), "distribute.strategy: this build cannot train on several workers; use one_device")
-	case len(s.Devices) > 1:
-		d.problemf(d.pos("distribute", "devices"), "distribute.devices: this build trains on one device, not %d; cpu:0 alone uses all cores", len(s.Devices))
-	default:
-		chosen := distribute.OneDevice(cmp.Or(s.Devices...)).WithThreads(s.Threads).WithPrecision(distribute.Precision(s.Precision))
-		if d.reportAt(d.pos("distribute"), "distribute: ", chosen.Err()) {
-			return chosen
-		}
-	}
-	return strategy
 }

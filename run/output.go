@@ -33,21 +33,31 @@ func (d *document) outputFolder() string {
 		folder = wiring.ExpandHome(given)
 	}
 	for _, name := range []string{modelFile, historyFile, resolvedFile} {
-		if !d.reportAt(d.pos("output"), "output: ", atomicfile.CheckWritable(filepath.Join(folder, name))) {
+		if !d.isChief() || !d.reportAt(d.pos("output"), "output: ", atomicfile.CheckWritable(filepath.Join(folder, name))) {
 			break
 		}
 	}
 	return folder
 }
 
+// resultIn returns a result that has only the paths.
+func resultIn(folder string) *Result {
+	return &Result{
+		ModelPath: filepath.Join(folder, modelFile), HistoryPath: filepath.Join(folder, historyFile), ResolvedPath: filepath.Join(folder, resolvedFile),
+	}
+}
+
 func (j *job) save(history *keras.History) (*Result, error) {
 	folder, model := j.output, j.model
-	r := &Result{Model: model, History: history, ModelPath: filepath.Join(folder, modelFile), HistoryPath: filepath.Join(folder, historyFile)}
-	r.ResolvedPath = filepath.Join(folder, resolvedFile)
+	r := resultIn(folder)
+	r.Model, r.History = model, history
 	for _, epoch := range history.Epochs {
 		if !j.fit.Validation.IsZero() && (epoch+1)%max(j.fit.ValidationFreq, 1) == 0 {
 			r.ValidatedEpochs = append(r.ValidatedEpochs, epoch)
 		}
+	}
+	if !j.saves {
+		return &Result{Model: model, History: history, ValidatedEpochs: r.ValidatedEpochs}, nil
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return r, fmt.Errorf("cannot save the trained model: %w", err)

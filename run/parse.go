@@ -17,12 +17,14 @@ import (
 // maxFileSize is far above any run file, and refuses a data file given by mistake before it is read.
 const maxFileSize = 16 << 20
 
-func parse(path string) (codec.Value, error) {
-	text, err := readText(path)
-	if err != nil {
-		return codec.Value{}, fmt.Errorf("%s: %w", path, withoutPath(err))
+// parse reads the file, unless its text is given.
+func parse(path string, text []byte) (root codec.Value, err error) {
+	if text == nil {
+		if text, err = readText(path); err != nil {
+			return root, fmt.Errorf("%s: %w", path, withoutPath(err))
+		}
 	}
-	root, err := codec.ParseYAML(path, text)
+	root, err = codec.ParseYAML(path, text)
 	switch {
 	case err != nil:
 		return root, explainSyntax(path, text, err)

@@ -26,7 +26,7 @@ type Options struct {
 	// Profile, if set, is filled with where the time of training goes.
 	Profile *keras.Profile
 
-	_ struct{}
+	text []byte // of the file, where a client has sent it
 }
 
 func (o Options) progress() io.Writer {
@@ -42,7 +42,8 @@ type Result struct {
 	History *keras.History
 	// ValidatedEpochs are those of History.Epochs that the "val_" metrics belong to.
 	ValidatedEpochs []int
-	// ModelPath and HistoryPath are the files that the two were saved in.
+	// ModelPath and HistoryPath are the files that the two were saved in. On a worker other than the chief,
+	// which saves nothing, all paths are empty.
 	ModelPath, HistoryPath string
 	// ResolvedPath is a copy of the run file with the overrides applied and the paths made absolute.
 	ResolvedPath string
@@ -54,13 +55,22 @@ type Result struct {
 // If only the saving fails, the result comes with the error, so that the trained model is not lost.
 //
 // When ctx ends, the step in hand is finished and a checkpoint is saved, from which the same call carries on.
+//
+// With the strategy multi_worker each worker makes this call, in a program that imports distribute/mpi.
 func File(ctx context.Context, path string, options Options) (*Result, error) {
-	j, err := prepare(ctx, path, options)
+	d, err := read(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
-	// Checkpoints are then models that take the same data as the final one.
-	if err := j.notes.Attach(j.model); err != nil {
+	if err := d.join(); err != nil {
+		return nil, err
+	}
+	j, err := d.prepare()
+	if err == nil {
+		// Checkpoints are then models that take the same data as the final one.
+		err = j.notes.Attach(j.model)
+	}
+	if err := d.agree(err); err != nil {
 		return nil, err
 	}
 	fit, saved := j.saving()
@@ -74,7 +84,10 @@ func File(ctx context.Context, path string, options Options) (*Result, error) {
 // Check finds all that [File] would refuse before its first step. It reads the data, downloading a
 // named dataset if need be, but trains nothing and leaves the output folder alone.
 func Check(ctx context.Context, path string, options Options) error {
-	_, err := prepare(ctx, path, options)
+	d, err := read(ctx, path, options)
+	if err == nil {
+		_, err = d.prepare()
+	}
 	return err
 }
 
@@ -132,21 +145,18 @@ type job struct {
 	batches batches
 	fit     keras.FitOptions
 	output  string
+	saves   bool
 	notes   feed.Notes
 
 	resolved codec.Value
 }
 
 // prepare takes each section as far as the others allow, so that one attempt shows every problem.
-func prepare(ctx context.Context, path string, options Options) (*job, error) {
-	d, err := read(ctx, path, options)
-	if err != nil {
-		return nil, err
-	}
+func (d *document) prepare() (*job, error) {
 	model, compiled := d.compiledModel()
-	j := &job{model: model, output: d.outputFolder(), fit: d.fit.options(options.progress())}
+	j := &job{model: model, output: d.outputFolder(), fit: d.fit.options(d.options.progress()), saves: d.isChief()}
 	j.fit.Strategy, j.fit.Output = d.strategy(), j.output
-	j.fit.Callbacks = slices.Concat(j.fit.Callbacks, options.Callbacks)
+	j.fit.Callbacks = slices.Concat(j.fit.Callbacks, d.options.Callbacks)
 
 	s := d.supply()
 	if model != nil && d.suitsInputs(s) && d.setTargets(s, model) {

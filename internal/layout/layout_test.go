@@ -21,7 +21,7 @@ var floors = [][]string{
 	{"export", "serve", "internal/loadtest"},
 	{"keras/applications", "keras/callbacks", "keras/kerastest", "keras/lagrange", "keras/pretrained"},
 	{"keras"},
-	{"distribute", "internal/testkit", "internal/opnode"},
+	{"distribute", "internal/launch", "internal/openmpi", "internal/testkit", "internal/opnode"},
 	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective"},
 	{"initializers", "layers/regularizers", "layers/constraints", "optimizers/schedules"},
 	{"session"},

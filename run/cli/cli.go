@@ -17,6 +17,7 @@ import (
 
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/guard"
 )
 
@@ -33,17 +34,25 @@ const (
 func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	os.Exit(Run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(report(ctx, collective.Leave(execute(ctx, os.Args[1:], os.Stdout, os.Stderr)), os.Stderr))
 }
 
 // Run runs the command on args, which lack the program's name, and returns its exit status: 0, or 1
 // for a failure, 2 for wrong arguments and 130 if ctx was cancelled.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return report(ctx, execute(ctx, args, stdout, stderr), stderr)
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	root := rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for os.Args
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := guard.Run(func() error { return root.ExecuteContext(ctx) })
+	return guard.Run(func() error { return root.ExecuteContext(ctx) })
+}
+
+// report prints the error, and returns the exit status.
+func report(ctx context.Context, err error, stderr io.Writer) int {
 	status := failed
 	switch _, usage := errors.AsType[usageError](err); {
 	case err == nil:
@@ -84,6 +93,7 @@ func rootCommand() *cobra.Command {
 	root.SetVersionTemplate("argali {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), exportCommand(), serveCommand(), summaryCommand(), checkCommand(), devicesCommand(), kernelsCommand(), versionCommand())
+	root.AddCommand(launchCommand(), workerCommand())
 	return root
 }
 

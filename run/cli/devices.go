@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/collective"
 )
 
 func devicesCommand() *cobra.Command {
@@ -32,6 +33,9 @@ func devicesCommand() *cobra.Command {
 			err := table.Flush()
 			if whyNoGPU != nil {
 				c.PrintErrln("no GPU:", whyNoGPU)
+			}
+			if collective.Join == nil {
+				c.PrintErrln("no other workers:", collective.ErrNotBuilt)
 			}
 			return err
 		},

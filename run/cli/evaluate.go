@@ -18,14 +18,20 @@ func evaluateCommand() *cobra.Command {
 	in.addFlags(c)
 	asJSON := c.Flags().Bool("json", false, "print one JSON object, as Keras's evaluate(return_dict=True)")
 	c.RunE = func(_ *cobra.Command, args []string) error {
+		if err := in.chooseStrategy(c); err != nil {
+			return err
+		}
 		in.targets = true
 		model, fed, err := in.open(c, args[0], args[1])
 		if err != nil {
 			return err
 		}
-		logs, err := model.Evaluate(c.Context(), fed.batches, keras.EvaluateOptions{Strategy: in.strategy(), Progress: c.ErrOrStderr()})
+		logs, err := model.Evaluate(c.Context(), fed.batches, keras.EvaluateOptions{Strategy: in.strategy, Progress: c.ErrOrStderr()})
 		if err != nil {
 			return blame(err, args[0], args[1])
+		}
+		if !in.writes {
+			return nil
 		}
 		if *asJSON {
 			_, err = c.OutOrStdout().Write(results.LogsJSON(logs))

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
 )
@@ -19,33 +22,58 @@ stand for the only ones; an .npy file of inputs; or a run file, which stands for
 // inference is what evaluate and predict share: a model, data, and where to run.
 type inference struct {
 	batchSize, threads int
-	device, precision  string
+	devices            []string
+	kind, precision    string
 	set                []string
 	table              tableFlags
 	// targets is set if the rows must have the right answers.
 	targets   bool
 	signature feed.Signature
+	strategy  distribute.Strategy
+	// writes is set unless this is a worker other than the chief.
+	writes bool
 }
 
 func (in *inference) addFlags(c *cobra.Command) {
 	c.Flags().IntVar(&in.batchSize, "batch-size", 32, "rows in a batch")
-	c.Flags().StringVar(&in.device, "device", "cpu:0", "the device to run on, such as gpu:0")
+	c.Flags().StringSliceVar(&in.devices, "device", nil, "the `device` to run on, such as gpu:0, or several, as in gpu:0,gpu:1 (default cpu:0)")
+	c.Flags().StringVar(&in.kind, "strategy", "", "one_device, mirrored, or under mpirun multi_worker (default by the number of devices)")
 	c.Flags().StringVar(&in.precision, "precision", "float32", "of products on a GPU: float32, tf32 or mixed_bfloat16")
 	c.Flags().IntVar(&in.threads, "threads", 0, "the most threads to compute with (default all cores)")
 	c.Flags().StringArrayVar(&in.set, "set", nil, "override a key of the run file in DATA or --like; may be repeated")
 	in.table.addTo(c)
 }
 
-func (in *inference) strategy() distribute.Strategy {
-	return distribute.OneDevice(in.device).WithThreads(in.threads).WithPrecision(distribute.Precision(in.precision))
+// chooseStrategy also silences every worker but the chief.
+func (in *inference) chooseStrategy(c *cobra.Command) error {
+	switch processes := collective.Processes(); {
+	case in.kind == "multi_worker":
+		in.strategy = distribute.MultiWorker(in.devices...)
+	case processes > 1:
+		return misusef("mpirun has started %d processes, and each would do all the work; add --strategy multi_worker", processes)
+	case in.kind == "mirrored" || in.kind == "" && len(in.devices) > 1:
+		in.strategy = distribute.Mirrored(in.devices...)
+	case in.kind != "" && in.kind != "one_device":
+		return misusef("--strategy must be one_device, mirrored or multi_worker, not %q", in.kind)
+	case len(in.devices) > 1:
+		return misusef("--strategy one_device takes one device, not %d", len(in.devices))
+	default:
+		in.strategy = distribute.OneDevice(cmp.Or(in.devices...))
+	}
+	in.strategy = in.strategy.WithThreads(in.threads).WithPrecision(distribute.Precision(in.precision))
+	worker, err := in.strategy.Worker()
+	if err = cmp.Or(err, in.strategy.Err()); err != nil {
+		return usageError{err}
+	}
+	if in.writes = worker.IsChief(); !in.writes {
+		c.SetErr(io.Discard)
+	}
+	return nil
 }
 
 func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.Model, fed, error) {
 	if in.batchSize < 1 {
 		return nil, fed{}, misusef("--batch-size must be at least 1, not %d", in.batchSize)
-	}
-	if err := in.strategy().Err(); err != nil {
-		return nil, fed{}, usageError{err}
 	}
 	model, err := keras.Load(modelPath, keras.LoadOptions{})
 	if err != nil {

@@ -20,6 +20,12 @@ func predictCommand() *cobra.Command {
 	in.addFlags(c)
 	out := c.Flags().String("out", "", "the .npz or .csv `file` to write (default CSV on standard output)")
 	c.RunE = func(_ *cobra.Command, args []string) error {
+		if err := in.chooseStrategy(c); err != nil {
+			return err
+		}
+		if !in.writes {
+			*out = ""
+		}
 		if err := checkDestination(*out, args); err != nil {
 			return err
 		}
@@ -27,9 +33,12 @@ func predictCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		outputs, err := model.Predict(c.Context(), fed.batches, keras.PredictOptions{Strategy: in.strategy(), Progress: c.ErrOrStderr()})
+		outputs, err := model.Predict(c.Context(), fed.batches, keras.PredictOptions{Strategy: in.strategy, Progress: c.ErrOrStderr()})
 		if err != nil {
 			return blame(err, args[0], args[1])
+		}
+		if !in.writes {
+			return nil
 		}
 		columns := make([]data.Column, len(outputs))
 		for i, name := range model.OutputNames() {

@@ -40,13 +40,17 @@ func trainCommand() *cobra.Command {
 			_, unprinted := fmt.Fprintln(c.OutOrStdout(), options.Profile)
 			err = cmp.Or(err, unprinted)
 		}
-		if err != nil {
+		if err != nil || result.ModelPath == "" {
 			return err
 		}
-		drawCurves(c, result)
-		_, err = fmt.Fprintf(c.OutOrStdout(), "Saved %s and %s\n", result.ModelPath, result.HistoryPath)
-		return err
+		return announce(c, result)
 	})
+}
+
+func announce(c *cobra.Command, result *run.Result) error {
+	drawCurves(c, result)
+	_, err := fmt.Fprintf(c.OutOrStdout(), "Saved %s and %s\n", result.ModelPath, result.HistoryPath)
+	return err
 }
 
 func checkCommand() *cobra.Command {
