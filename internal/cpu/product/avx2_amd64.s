@@ -10229,43 +10229,43 @@ height370:
 // func packRowsAVX2(dst *float32, src *float32, panel int, stride int, depth int, columns int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·packRowsAVX2(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	MOVQ    depth+32(FP), DX
-	MOVQ    columns+40(FP), BX
+	MOVQ    columns+40(FP), AX
+	MOVQ    AX, CX
+	ANDQ    $+15, CX
+	XORQ    DX, DX
+	SUBQ    $+0, CX
+	CMOVQLT DX, CX
+	MOVQ    $+8, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	NEGQ    CX
+	LEAQ    tailMasks<>+0(SB), DX
+	VMOVUPS 32(DX)(CX*4), Y14
+	MOVQ    AX, CX
+	ANDQ    $+15, CX
+	XORQ    DX, DX
+	SUBQ    $+8, CX
+	CMOVQLT DX, CX
+	MOVQ    $+8, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	NEGQ    CX
+	LEAQ    tailMasks<>+0(SB), DX
+	VMOVUPS 32(DX)(CX*4), Y15
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    depth+32(FP), BX
 	MOVQ    panel+16(FP), SI
 	SHLQ    $0x02, SI
 	MOVQ    stride+24(FP), DI
 	SHLQ    $0x02, DI
-	MOVQ    BX, R8
-	ANDQ    $+15, R8
-	XORQ    R9, R9
-	SUBQ    $+0, R8
-	CMOVQLT R9, R8
-	MOVQ    $+8, R9
-	CMPQ    R8, R9
-	CMOVQGT R9, R8
-	NEGQ    R8
-	LEAQ    tailMasks<>+0(SB), R9
-	VMOVUPS 32(R9)(R8*4), Y14
-	MOVQ    BX, R8
-	ANDQ    $+15, R8
-	XORQ    R9, R9
-	SUBQ    $+8, R8
-	CMOVQLT R9, R8
-	MOVQ    $+8, R9
-	CMPQ    R8, R9
-	CMOVQGT R9, R8
-	NEGQ    R8
-	LEAQ    tailMasks<>+0(SB), R9
-	VMOVUPS 32(R9)(R8*4), Y15
-	SUBQ    $+8, DX
+	SUBQ    $+8, BX
 	JL      skip624
 
 loop625:
-	MOVQ AX, R8
-	MOVQ CX, R9
-	MOVQ BX, R10
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ AX, R10
 	SUBQ $+16, R10
 	JL   skip626
 
@@ -10378,20 +10378,20 @@ skip626:
 	ADDQ       DI, R9
 
 skip628:
-	LEAQ (CX)(DI*8), CX
-	ADDQ $+512, AX
-	SUBQ $+8, DX
+	LEAQ (DX)(DI*8), DX
+	ADDQ $+512, CX
+	SUBQ $+8, BX
 	JGE  loop625
 
 skip624:
-	ADDQ $+8, DX
-	SUBQ $+1, DX
+	ADDQ $+8, BX
+	SUBQ $+1, BX
 	JL   skip629
 
 loop630:
-	MOVQ AX, R8
-	MOVQ CX, R9
-	MOVQ BX, R10
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ AX, R10
 	SUBQ $+16, R10
 	JL   skip631
 
@@ -10420,87 +10420,87 @@ skip631:
 	ADDQ       DI, R9
 
 skip633:
-	LEAQ (CX)(DI*1), CX
-	ADDQ $+64, AX
-	SUBQ $+1, DX
+	LEAQ (DX)(DI*1), DX
+	ADDQ $+64, CX
+	SUBQ $+1, BX
 	JGE  loop630
 
 skip629:
-	ADDQ $+1, DX
+	ADDQ $+1, BX
 	VZEROUPPER
 	RET
 
 // func packColumnsAVX2(dst *float32, src *float32, stride int, depth int)
 // Requires: AVX
 TEXT ·packColumnsAVX2(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ depth+24(FP), CX
-	MOVQ src+8(FP), DX
-	MOVQ stride+16(FP), BX
-	SHLQ $0x02, BX
-	LEAQ (DX)(BX*4), SI
-	LEAQ (BX)(BX*2), DI
-	SUBQ $+4, CX
+	MOVQ src+8(FP), AX
+	MOVQ stride+16(FP), CX
+	SHLQ $0x02, CX
+	LEAQ (AX)(CX*4), DX
+	LEAQ (CX)(CX*2), BX
+	MOVQ dst+0(FP), SI
+	MOVQ depth+24(FP), DI
+	SUBQ $+4, DI
 	JL   skip634
 
 loop635:
-	VMOVUPS     (DX), X0
-	VINSERTF128 $0x01, (SI), Y0, Y0
-	VMOVUPS     (DX)(BX*1), X1
-	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
-	VMOVUPS     (DX)(BX*2), X2
-	VINSERTF128 $0x01, (SI)(BX*2), Y2, Y2
-	VMOVUPS     (DX)(DI*1), X3
-	VINSERTF128 $0x01, (SI)(DI*1), Y3, Y3
+	VMOVUPS     (AX), X0
+	VINSERTF128 $0x01, (DX), Y0, Y0
+	VMOVUPS     (AX)(CX*1), X1
+	VINSERTF128 $0x01, (DX)(CX*1), Y1, Y1
+	VMOVUPS     (AX)(CX*2), X2
+	VINSERTF128 $0x01, (DX)(CX*2), Y2, Y2
+	VMOVUPS     (AX)(BX*1), X3
+	VINSERTF128 $0x01, (DX)(BX*1), Y3, Y3
 	VUNPCKLPS   Y1, Y0, Y4
 	VUNPCKHPS   Y1, Y0, Y5
 	VUNPCKLPS   Y3, Y2, Y6
 	VUNPCKHPS   Y3, Y2, Y7
 	VSHUFPS     $0x44, Y6, Y4, Y0
-	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y0, (SI)
 	VSHUFPS     $0xee, Y6, Y4, Y1
-	VMOVUPS     Y1, 64(AX)
+	VMOVUPS     Y1, 64(SI)
 	VSHUFPS     $0x44, Y7, Y5, Y2
-	VMOVUPS     Y2, 128(AX)
+	VMOVUPS     Y2, 128(SI)
 	VSHUFPS     $0xee, Y7, Y5, Y3
-	VMOVUPS     Y3, 192(AX)
+	VMOVUPS     Y3, 192(SI)
+	ADDQ        $+16, AX
 	ADDQ        $+16, DX
-	ADDQ        $+16, SI
-	ADDQ        $+256, AX
-	SUBQ        $+4, CX
+	ADDQ        $+256, SI
+	SUBQ        $+4, DI
 	JGE         loop635
 
 skip634:
-	ADDQ  $+4, CX
-	TESTQ CX, CX
+	ADDQ  $+4, DI
+	TESTQ DI, DI
 	JE    skip636
 
 	// Step back so that the last four rows end with the depth.
-	SUBQ        $+4, CX
-	LEAQ        (DX)(CX*4), DX
-	LEAQ        (SI)(CX*4), SI
-	IMUL3Q      $0x00000040, CX, CX
-	ADDQ        CX, AX
-	VMOVUPS     (DX), X0
-	VINSERTF128 $0x01, (SI), Y0, Y0
-	VMOVUPS     (DX)(BX*1), X1
-	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
-	VMOVUPS     (DX)(BX*2), X2
-	VINSERTF128 $0x01, (SI)(BX*2), Y2, Y2
-	VMOVUPS     (DX)(DI*1), X3
-	VINSERTF128 $0x01, (SI)(DI*1), Y3, Y3
+	SUBQ        $+4, DI
+	LEAQ        (AX)(DI*4), AX
+	LEAQ        (DX)(DI*4), DX
+	IMUL3Q      $0x00000040, DI, DI
+	ADDQ        DI, SI
+	VMOVUPS     (AX), X0
+	VINSERTF128 $0x01, (DX), Y0, Y0
+	VMOVUPS     (AX)(CX*1), X1
+	VINSERTF128 $0x01, (DX)(CX*1), Y1, Y1
+	VMOVUPS     (AX)(CX*2), X2
+	VINSERTF128 $0x01, (DX)(CX*2), Y2, Y2
+	VMOVUPS     (AX)(BX*1), X3
+	VINSERTF128 $0x01, (DX)(BX*1), Y3, Y3
 	VUNPCKLPS   Y1, Y0, Y4
 	VUNPCKHPS   Y1, Y0, Y5
 	VUNPCKLPS   Y3, Y2, Y6
 	VUNPCKHPS   Y3, Y2, Y7
 	VSHUFPS     $0x44, Y6, Y4, Y0
-	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y0, (SI)
 	VSHUFPS     $0xee, Y6, Y4, Y1
-	VMOVUPS     Y1, 64(AX)
+	VMOVUPS     Y1, 64(SI)
 	VSHUFPS     $0x44, Y7, Y5, Y2
-	VMOVUPS     Y2, 128(AX)
+	VMOVUPS     Y2, 128(SI)
 	VSHUFPS     $0xee, Y7, Y5, Y3
-	VMOVUPS     Y3, 192(AX)
+	VMOVUPS     Y3, 192(SI)
 
 skip636:
 	VZEROUPPER

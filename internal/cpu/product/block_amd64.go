@@ -2,13 +2,15 @@
 
 package product
 
-import "golang.org/x/sys/cpu"
-
-var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+import "github.com/argali-ml/argali/internal/cpu/vector"
 
 func (k *block) run() {
 	switch {
-	case !hasAVX2:
+	case vector.HasAVX512 && k.lanes:
+		lanesAVX512(k)
+	case vector.HasAVX512:
+		denseAVX512(k)
+	case !vector.HasAVX2:
 		k.runPortable()
 	case k.lanes:
 		lanesAVX2(k)
@@ -18,20 +20,27 @@ func (k *block) run() {
 }
 
 func packRows(dst, src []float32, panel, stride, depth, columns int) {
-	if !hasAVX2 {
+	switch {
+	case vector.HasAVX512:
+		packRowsAVX512(&dst[0], &src[0], panel, stride, depth, columns)
+	case vector.HasAVX2:
+		packRowsAVX2(&dst[0], &src[0], panel, stride, depth, columns)
+	default:
 		packRowsPortable(dst, src, panel, stride, depth, columns)
-		return
 	}
-	packRowsAVX2(&dst[0], &src[0], panel, stride, depth, columns)
 }
 
 func packColumns(dst, src []float32, panel, stride, depth, columns int) {
 	const minDepth = 4
-	if !hasAVX2 || depth < minDepth {
+	if !vector.HasAVX2 || depth < minDepth {
 		packColumnsPortable(dst, src, panel, stride, depth, columns)
 		return
 	}
-	for j := 0; j < columns; j += vectorWidth {
+	j := 0
+	for ; vector.HasAVX512 && j+panelWidth <= columns; j += panelWidth {
+		packColumnsAVX512(&dst[j/panelWidth*panel], &src[j*stride], stride, depth)
+	}
+	for ; j < columns; j += vectorWidth {
 		dst, src := dst[j/panelWidth*panel+j%panelWidth:], src[j*stride:]
 		if columns-j < vectorWidth {
 			packColumnsPortable(dst, src, panel, stride, depth, columns-j)
@@ -41,10 +50,10 @@ func packColumns(dst, src []float32, panel, stride, depth, columns int) {
 	}
 }
 
-func addDots(sums *[vectorWidth]float32, matrix, vector []float32, stride int) {
-	if !hasAVX2 {
-		addDotsPortable(sums, matrix, vector, stride)
+func addDots(sums *[vectorWidth]float32, matrix, row []float32, stride int) {
+	if !vector.HasAVX2 {
+		addDotsPortable(sums, matrix, row, stride)
 		return
 	}
-	addDotsAVX2(sums, &matrix[0], &vector[0], stride, len(vector))
+	addDotsAVX2(sums, &matrix[0], &row[0], stride, len(row))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/argali-ml/argali/internal/cpu/parallel"
+	"github.com/argali-ml/argali/internal/cpu/vector"
 )
 
 // cut divides total indices into nearly equal parts, at multiples of unit.
@@ -91,8 +92,12 @@ func (s sides) cycles() float64 {
 	rows, columns, depth := float64(s.rows), float64(s.columns), float64(s.depth)
 	vectors := ceilDiv(s.columns, vectorWidth)
 	panels := float64(vectors/2) + float64(vectors%2)*halfPanelCycles
+	step := panels
+	if vector.HasAVX512 {
+		step = max(lonePanelCycles, float64(ceilDiv(s.columns, panelWidth))*widePanelCycles)
+	}
 	passesOverA := max(1, columns*min(depth, depthBlock)/blockFloats)
-	return callCycles + rows*panels*(depth+storeSteps) + depth*(rows*passesOverA*readCycles+columns*copyCycles)
+	return callCycles + rows*(step*depth+panels*storeSteps) + depth*(rows*passesOverA*readCycles+columns*copyCycles)
 }
 
 // finish estimates when the last of some equal tasks ends.

@@ -6,6 +6,7 @@
 package product
 
 //go:generate go run -C ../../../tools ./asm/product -out ../internal/cpu/product/avx2_amd64.s -stubs ../internal/cpu/product/avx2_amd64.go -pkg product
+//go:generate go run -C ../../../tools ./asm/product -avx512 -out ../internal/cpu/product/avx512_amd64.s -stubs ../internal/cpu/product/avx512_amd64.go -pkg product
 
 import (
 	"fmt"

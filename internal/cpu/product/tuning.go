@@ -64,6 +64,9 @@ const (
 const (
 	// halfPanelCycles is the same for a panel of one vector.
 	halfPanelCycles = 0.67
+	// widePanelCycles is the same with AVX-512, and lonePanelCycles for a panel that has no other beside it.
+	widePanelCycles = 0.55
+	lonePanelCycles = 0.7
 	// storeSteps and addSteps are the cost of writing and of adding to a tile, in steps of depth.
 	storeSteps = 4
 	addSteps   = 8

@@ -113,21 +113,6 @@ func minRowsAVX2(dst []float32, src []float32, width int)
 func minColumnsAVX2(dst []float32, src []float32, rows int, stride int)
 
 //go:noescape
-func fromBytesAVX2(dst []float32, src []uint8)
-
-//go:noescape
-func fromInt32sAVX2(dst []float32, src []int32)
-
-//go:noescape
-func toBoolsAVX2(dst []uint8, src []float32)
-
-//go:noescape
-func spreadAVX2(dst []float32, src []float32, width int)
-
-//go:noescape
-func transposeAVX2(dst []float32, src []float32, rows int, columns int, dstStride int, srcStride int)
-
-//go:noescape
 func uniformAVX2(dst []float32, counter uint32, key uint32)
 
 //go:noescape
@@ -200,6 +185,21 @@ func toKernelAVX2(dst []float32, src []float32, zeros []float32, l struct {
 	DstStep   int
 	SrcStep   int
 }, first int, stop int)
+
+//go:noescape
+func fromBytesAVX2(dst []float32, src []uint8)
+
+//go:noescape
+func fromInt32sAVX2(dst []float32, src []int32)
+
+//go:noescape
+func toBoolsAVX2(dst []uint8, src []float32)
+
+//go:noescape
+func spreadAVX2(dst []float32, src []float32, width int)
+
+//go:noescape
+func transposeAVX2(dst []float32, src []float32, rows int, columns int, dstStride int, srcStride int)
 
 func swapControl(word uint32) uint32
 

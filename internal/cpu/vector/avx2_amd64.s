@@ -1695,10 +1695,6 @@ loop4:
 	VMOVUPS 32(DX), Y1
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
-	VCMPPS  $0x04, all00000000<>+0(SB), Y0, Y0
-	VCMPPS  $0x04, all00000000<>+0(SB), Y1, Y1
-	VCMPPS  $0x04, all00000000<>+0(SB), Y2, Y2
-	VCMPPS  $0x04, all00000000<>+0(SB), Y3, Y3
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
 	VMOVUPS 64(SI), Y6
@@ -1707,14 +1703,18 @@ loop4:
 	VCMPPS  $0x04, all00000000<>+0(SB), Y5, Y5
 	VCMPPS  $0x04, all00000000<>+0(SB), Y6, Y6
 	VCMPPS  $0x04, all00000000<>+0(SB), Y7, Y7
+	VANDPS  all3f800000<>+0(SB), Y4, Y4
+	VANDPS  all3f800000<>+0(SB), Y5, Y5
+	VANDPS  all3f800000<>+0(SB), Y6, Y6
+	VANDPS  all3f800000<>+0(SB), Y7, Y7
+	VCMPPS  $0x04, all00000000<>+0(SB), Y0, Y0
+	VCMPPS  $0x04, all00000000<>+0(SB), Y1, Y1
+	VCMPPS  $0x04, all00000000<>+0(SB), Y2, Y2
+	VCMPPS  $0x04, all00000000<>+0(SB), Y3, Y3
 	VANDPS  Y4, Y0, Y0
 	VANDPS  Y5, Y1, Y1
 	VANDPS  Y6, Y2, Y2
 	VANDPS  Y7, Y3, Y3
-	VANDPS  all3f800000<>+0(SB), Y0, Y0
-	VANDPS  all3f800000<>+0(SB), Y1, Y1
-	VANDPS  all3f800000<>+0(SB), Y2, Y2
-	VANDPS  all3f800000<>+0(SB), Y3, Y3
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1732,11 +1732,11 @@ skip3:
 
 loop6:
 	VMOVUPS (DX), Y0
-	VCMPPS  $0x04, all00000000<>+0(SB), Y0, Y0
 	VMOVUPS (SI), Y1
 	VCMPPS  $0x04, all00000000<>+0(SB), Y1, Y1
+	VANDPS  all3f800000<>+0(SB), Y1, Y1
+	VCMPPS  $0x04, all00000000<>+0(SB), Y0, Y0
 	VANDPS  Y1, Y0, Y0
-	VANDPS  all3f800000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000020, AX
 	LEAQ    (DX)(BX*1), DX
@@ -1754,10 +1754,10 @@ skip5:
 	VMOVDQU    (CX)(BX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
 	VMASKMOVPS (SI), Y0, Y2
-	VCMPPS     $0x04, all00000000<>+0(SB), Y1, Y1
 	VCMPPS     $0x04, all00000000<>+0(SB), Y2, Y2
+	VANDPS     all3f800000<>+0(SB), Y2, Y2
+	VCMPPS     $0x04, all00000000<>+0(SB), Y1, Y1
 	VANDPS     Y2, Y1, Y1
-	VANDPS     all3f800000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
 
 skip7:
@@ -2939,10 +2939,10 @@ loop3:
 	VBLENDVPS   Y5, allff800000<>+0(SB), Y3, Y3
 	VCMPPS      $0x11, all00000000<>+0(SB), Y0, Y0
 	VCMPPS      $0x11, all00000000<>+0(SB), Y1, Y1
-	VORPS       Y0, Y2, Y0
-	VORPS       Y1, Y3, Y1
-	VMOVUPS     Y0, (AX)
-	VMOVUPS     Y1, 32(AX)
+	VORPS       Y0, Y2, Y2
+	VORPS       Y1, Y3, Y3
+	VMOVUPS     Y2, (AX)
+	VMOVUPS     Y3, 32(AX)
 	ADDQ        $0x00000040, AX
 	LEAQ        (DX)(BX*2), DX
 	SUBQ        $0x00000010, CX
@@ -2985,8 +2985,8 @@ loop5:
 	VCMPPS      $0x00, all00000000<>+0(SB), Y0, Y2
 	VBLENDVPS   Y2, allff800000<>+0(SB), Y1, Y1
 	VCMPPS      $0x11, all00000000<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	VMOVUPS     Y0, (AX)
+	VORPS       Y0, Y1, Y1
+	VMOVUPS     Y1, (AX)
 	ADDQ        $0x00000020, AX
 	LEAQ        (DX)(BX*1), DX
 	SUBQ        $0x00000008, CX
@@ -3031,8 +3031,8 @@ skip4:
 	VCMPPS      $0x00, all00000000<>+0(SB), Y1, Y3
 	VBLENDVPS   Y3, allff800000<>+0(SB), Y2, Y2
 	VCMPPS      $0x11, all00000000<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMASKMOVPS  Y1, Y0, (AX)
+	VORPS       Y1, Y2, Y2
+	VMASKMOVPS  Y2, Y0, (AX)
 
 skip6:
 	VZEROUPPER
@@ -3236,10 +3236,10 @@ loop3:
 	VBLENDVPS   Y7, allff800000<>+0(SB), Y5, Y5
 	VCMPPS      $0x11, all00000000<>+0(SB), Y2, Y2
 	VCMPPS      $0x11, all00000000<>+0(SB), Y3, Y3
-	VORPS       Y2, Y4, Y2
-	VORPS       Y3, Y5, Y3
-	VADDPS      Y0, Y2, Y0
-	VADDPS      Y1, Y3, Y1
+	VORPS       Y2, Y4, Y4
+	VORPS       Y3, Y5, Y5
+	VADDPS      Y0, Y4, Y0
+	VADDPS      Y1, Y5, Y1
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
 	ADDQ        $0x00000040, AX
@@ -3290,8 +3290,8 @@ loop5:
 	VCMPPS      $0x00, all00000000<>+0(SB), Y1, Y3
 	VBLENDVPS   Y3, allff800000<>+0(SB), Y2, Y2
 	VCMPPS      $0x11, all00000000<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VADDPS      Y0, Y1, Y0
+	VORPS       Y1, Y2, Y2
+	VADDPS      Y0, Y2, Y0
 	VMOVUPS     Y0, (AX)
 	ADDQ        $0x00000020, AX
 	LEAQ        (DX)(BX*1), DX
@@ -3343,8 +3343,8 @@ skip4:
 	VCMPPS      $0x00, all00000000<>+0(SB), Y2, Y4
 	VBLENDVPS   Y4, allff800000<>+0(SB), Y3, Y3
 	VCMPPS      $0x11, all00000000<>+0(SB), Y2, Y2
-	VORPS       Y2, Y3, Y2
-	VADDPS      Y1, Y2, Y1
+	VORPS       Y2, Y3, Y3
+	VADDPS      Y1, Y3, Y1
 	VMASKMOVPS  Y1, Y0, (AX)
 
 skip6:
@@ -4614,325 +4614,6 @@ skip17:
 	VZEROUPPER
 	RET
 
-// func fromBytesAVX2(dst []float32, src []uint8)
-// Requires: AVX, AVX2
-TEXT ·fromBytesAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $0x00000020
-	JL   skip1
-
-loop2:
-	VPMOVZXBD (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	VPMOVZXBD 8(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VPMOVZXBD 16(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VPMOVZXBD 24(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x00000020, DX
-	CMPQ      DX, $0x00000020
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $0x00000008
-	JL   skip3
-
-loop4:
-	VPMOVZXBD (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $0x00000020, AX
-	ADDQ      $0x00000008, CX
-	SUBQ      $0x00000008, DX
-	CMPQ      DX, $0x00000008
-	JGE       loop4
-
-skip3:
-	VZEROUPPER
-	RET
-
-// func fromInt32sAVX2(dst []float32, src []int32)
-// Requires: AVX
-TEXT ·fromInt32sAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $0x00000020
-	JL   skip1
-
-loop2:
-	VCVTDQ2PS (CX), Y0
-	VMOVUPS   Y0, (AX)
-	VCVTDQ2PS 32(CX), Y0
-	VMOVUPS   Y0, 32(AX)
-	VCVTDQ2PS 64(CX), Y0
-	VMOVUPS   Y0, 64(AX)
-	VCVTDQ2PS 96(CX), Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000080, CX
-	SUBQ      $0x00000020, DX
-	CMPQ      DX, $0x00000020
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $0x00000008
-	JL   skip3
-
-loop4:
-	VCVTDQ2PS (CX), Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $0x00000020, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x00000008, DX
-	CMPQ      DX, $0x00000008
-	JGE       loop4
-
-skip3:
-	VZEROUPPER
-	RET
-
-// func toBoolsAVX2(dst []uint8, src []float32)
-// Requires: AVX, AVX2
-TEXT ·toBoolsAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $0x00000020
-	JL   skip1
-
-loop2:
-	VMOVUPS      (CX), Y0
-	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
-	VANDPS       all00000001<>+0(SB), Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)
-	VMOVUPS      32(CX), Y0
-	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
-	VANDPS       all00000001<>+0(SB), Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 8(AX)
-	VMOVUPS      64(CX), Y0
-	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
-	VANDPS       all00000001<>+0(SB), Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 16(AX)
-	VMOVUPS      96(CX), Y0
-	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
-	VANDPS       all00000001<>+0(SB), Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 24(AX)
-	ADDQ         $0x00000020, AX
-	ADDQ         $0x00000080, CX
-	SUBQ         $0x00000020, DX
-	CMPQ         DX, $0x00000020
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $0x00000008
-	JL   skip3
-
-loop4:
-	VMOVUPS      (CX), Y0
-	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
-	VANDPS       all00000001<>+0(SB), Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)
-	ADDQ         $0x00000008, AX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000008, DX
-	CMPQ         DX, $0x00000008
-	JGE          loop4
-
-skip3:
-	VZEROUPPER
-	RET
-
-DATA all00000001<>+0(SB)/8, $0x0000000100000001
-DATA all00000001<>+8(SB)/8, $0x0000000100000001
-DATA all00000001<>+16(SB)/8, $0x0000000100000001
-DATA all00000001<>+24(SB)/8, $0x0000000100000001
-GLOBL all00000001<>(SB), RODATA|NOPTR, $32
-
-// func spreadAVX2(dst []float32, src []float32, width int)
-// Requires: AVX
-TEXT ·spreadAVX2(SB), NOSPLIT, $0-56
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ width+48(FP), DX
-	MOVQ dst_len+8(FP), BX
-	LEAQ -32(AX)(BX*4), BX
-	MOVQ src_len+32(FP), SI
-	CMPQ SI, $0x00000001
-	JL   skip1
-
-loop2:
-	MOVQ         AX, DI
-	MOVQ         DX, R8
-	VBROADCASTSS (CX), Y0
-	CMPQ         R8, $0x00000020
-	JL           skip3
-
-loop4:
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y0, 32(DI)
-	VMOVUPS Y0, 64(DI)
-	VMOVUPS Y0, 96(DI)
-	ADDQ    $0x00000080, DI
-	SUBQ    $0x00000020, R8
-	CMPQ    R8, $0x00000020
-	JGE     loop4
-
-skip3:
-	CMPQ R8, $0x00000008
-	JL   skip5
-
-loop6:
-	VMOVUPS Y0, (DI)
-	ADDQ    $0x00000020, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     loop6
-
-skip5:
-	CMPQ    DI, BX
-	JA      skip8
-	VMOVUPS Y0, (DI)
-	JMP     next7
-
-skip8:
-	MOVQ       R8, R9
-	LEAQ       masks<>+32(SB), R8
-	NEGQ       R9
-	VMOVDQU    (R8)(R9*4), Y1
-	VMASKMOVPS Y0, Y1, (DI)
-
-next7:
-	LEAQ (AX)(DX*4), AX
-	ADDQ $0x04, CX
-	SUBQ $0x00000001, SI
-	CMPQ SI, $0x00000001
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func transposeAVX2(dst []float32, src []float32, rows int, columns int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
-TEXT ·transposeAVX2(SB), NOSPLIT, $0-80
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dstStride+64(FP), DX
-	SHLQ $0x02, DX
-	MOVQ srcStride+72(FP), BX
-	SHLQ $0x02, BX
-	MOVQ rows+48(FP), SI
-	SUBQ $0x08, SI
-	MOVQ $-8, DI
-
-block1:
-	ADDQ    $0x08, DI
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    columns+56(FP), R8
-	SUBQ    $0x08, R8
-	MOVQ    $-8, R9
-
-block2:
-	ADDQ       $0x08, R9
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       R9, R10
-	IMULQ      BX, R10
-	ADDQ       CX, R10
-	LEAQ       (R10)(DI*4), R10
-	MOVQ       DI, R11
-	IMULQ      DX, R11
-	ADDQ       AX, R11
-	LEAQ       (R11)(R9*4), R11
-	VMOVUPS    (R10), Y0
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y1
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y2
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y3
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y4
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y5
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y6
-	ADDQ       BX, R10
-	VMOVUPS    (R10), Y7
-	ADDQ       BX, R10
-	VUNPCKLPS  Y1, Y0, Y8
-	VUNPCKHPS  Y1, Y0, Y0
-	VUNPCKLPS  Y3, Y2, Y1
-	VUNPCKHPS  Y3, Y2, Y2
-	VUNPCKLPS  Y5, Y4, Y3
-	VUNPCKHPS  Y5, Y4, Y4
-	VUNPCKLPS  Y7, Y6, Y5
-	VUNPCKHPS  Y7, Y6, Y6
-	VUNPCKLPD  Y1, Y8, Y7
-	VUNPCKHPD  Y1, Y8, Y1
-	VUNPCKLPD  Y2, Y0, Y8
-	VUNPCKHPD  Y2, Y0, Y0
-	VUNPCKLPD  Y5, Y3, Y2
-	VUNPCKHPD  Y5, Y3, Y3
-	VUNPCKLPD  Y6, Y4, Y5
-	VUNPCKHPD  Y6, Y4, Y4
-	VPERM2F128 $0x20, Y2, Y7, Y6
-	VPERM2F128 $0x31, Y2, Y7, Y7
-	VPERM2F128 $0x20, Y3, Y1, Y2
-	VPERM2F128 $0x31, Y3, Y1, Y3
-	VPERM2F128 $0x20, Y5, Y8, Y1
-	VPERM2F128 $0x31, Y5, Y8, Y8
-	VPERM2F128 $0x20, Y4, Y0, Y5
-	VPERM2F128 $0x31, Y4, Y0, Y0
-	VMOVUPS    Y6, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y2, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y1, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y5, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y7, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y3, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y8, (R11)
-	ADDQ       DX, R11
-	VMOVUPS    Y0, (R11)
-	ADDQ       DX, R11
-	CMPQ       R9, R8
-	JL         block2
-	CMPQ       DI, SI
-	JL         block1
-	VZEROUPPER
-	RET
-
 // func uniformAVX2(dst []float32, counter uint32, key uint32)
 // Requires: AVX, AVX2
 TEXT ·uniformAVX2(SB), NOSPLIT, $0-32
@@ -4961,26 +4642,26 @@ loop2:
 	VPSRLD  $0x11, Y3, Y7
 	VPSRLD  $0x11, Y4, Y8
 	VPSRLD  $0x11, Y5, Y9
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y3, Y3
-	VPXOR   Y8, Y4, Y4
-	VPXOR   Y9, Y5, Y5
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VXORPS  Y8, Y4, Y4
+	VXORPS  Y9, Y5, Y5
 	VPMULLD alled5ad4bb<>+0(SB), Y2, Y2
 	VPMULLD alled5ad4bb<>+0(SB), Y3, Y3
 	VPMULLD alled5ad4bb<>+0(SB), Y4, Y4
 	VPMULLD alled5ad4bb<>+0(SB), Y5, Y5
-	VPXOR   Y0, Y2, Y2
-	VPXOR   Y0, Y3, Y3
-	VPXOR   Y0, Y4, Y4
-	VPXOR   Y0, Y5, Y5
+	VXORPS  Y0, Y2, Y2
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y0, Y4, Y4
+	VXORPS  Y0, Y5, Y5
 	VPSRLD  $0x0b, Y2, Y6
 	VPSRLD  $0x0b, Y3, Y7
 	VPSRLD  $0x0b, Y4, Y8
 	VPSRLD  $0x0b, Y5, Y9
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y3, Y3
-	VPXOR   Y8, Y4, Y4
-	VPXOR   Y9, Y5, Y5
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VXORPS  Y8, Y4, Y4
+	VXORPS  Y9, Y5, Y5
 	VPMULLD allac4c1b51<>+0(SB), Y2, Y2
 	VPMULLD allac4c1b51<>+0(SB), Y3, Y3
 	VPMULLD allac4c1b51<>+0(SB), Y4, Y4
@@ -4989,10 +4670,10 @@ loop2:
 	VPSRLD  $0x0f, Y3, Y7
 	VPSRLD  $0x0f, Y4, Y8
 	VPSRLD  $0x0f, Y5, Y9
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y3, Y3
-	VPXOR   Y8, Y4, Y4
-	VPXOR   Y9, Y5, Y5
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VXORPS  Y8, Y4, Y4
+	VXORPS  Y9, Y5, Y5
 	VPMULLD all31848bab<>+0(SB), Y2, Y2
 	VPMULLD all31848bab<>+0(SB), Y3, Y3
 	VPMULLD all31848bab<>+0(SB), Y4, Y4
@@ -5001,10 +4682,10 @@ loop2:
 	VPSRLD  $0x0e, Y3, Y7
 	VPSRLD  $0x0e, Y4, Y8
 	VPSRLD  $0x0e, Y5, Y9
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y3, Y3
-	VPXOR   Y8, Y4, Y4
-	VPXOR   Y9, Y5, Y5
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VXORPS  Y8, Y4, Y4
+	VXORPS  Y9, Y5, Y5
 	VPSRLD  $0x09, Y2, Y2
 	VPSRLD  $0x09, Y3, Y3
 	VPSRLD  $0x09, Y4, Y4
@@ -5034,17 +4715,17 @@ loop4:
 	VMOVUPS Y1, Y2
 	VPADDD  all00000008<>+0(SB), Y1, Y1
 	VPSRLD  $0x11, Y2, Y3
-	VPXOR   Y3, Y2, Y2
+	VXORPS  Y3, Y2, Y2
 	VPMULLD alled5ad4bb<>+0(SB), Y2, Y2
-	VPXOR   Y0, Y2, Y2
+	VXORPS  Y0, Y2, Y2
 	VPSRLD  $0x0b, Y2, Y3
-	VPXOR   Y3, Y2, Y2
+	VXORPS  Y3, Y2, Y2
 	VPMULLD allac4c1b51<>+0(SB), Y2, Y2
 	VPSRLD  $0x0f, Y2, Y3
-	VPXOR   Y3, Y2, Y2
+	VXORPS  Y3, Y2, Y2
 	VPMULLD all31848bab<>+0(SB), Y2, Y2
 	VPSRLD  $0x0e, Y2, Y3
-	VPXOR   Y3, Y2, Y2
+	VXORPS  Y3, Y2, Y2
 	VPSRLD  $0x09, Y2, Y2
 	VORPS   all3f800000<>+0(SB), Y2, Y2
 	VSUBPS  all3f7fffff<>+0(SB), Y2, Y2
@@ -5064,17 +4745,17 @@ skip3:
 	VMOVUPS    Y1, Y3
 	VPADDD     all00000008<>+0(SB), Y1, Y1
 	VPSRLD     $0x11, Y3, Y1
-	VPXOR      Y1, Y3, Y1
+	VXORPS     Y1, Y3, Y1
 	VPMULLD    alled5ad4bb<>+0(SB), Y1, Y1
-	VPXOR      Y0, Y1, Y0
+	VXORPS     Y0, Y1, Y0
 	VPSRLD     $0x0b, Y0, Y1
-	VPXOR      Y1, Y0, Y0
+	VXORPS     Y1, Y0, Y0
 	VPMULLD    allac4c1b51<>+0(SB), Y0, Y0
 	VPSRLD     $0x0f, Y0, Y1
-	VPXOR      Y1, Y0, Y0
+	VXORPS     Y1, Y0, Y0
 	VPMULLD    all31848bab<>+0(SB), Y0, Y0
 	VPSRLD     $0x0e, Y0, Y1
-	VPXOR      Y1, Y0, Y0
+	VXORPS     Y1, Y0, Y0
 	VPSRLD     $0x09, Y0, Y0
 	VORPS      all3f800000<>+0(SB), Y0, Y0
 	VSUBPS     all3f7fffff<>+0(SB), Y0, Y0
@@ -7468,6 +7149,325 @@ skip11:
 	JGE  loop8
 
 skip7:
+	VZEROUPPER
+	RET
+
+// func fromBytesAVX2(dst []float32, src []uint8)
+// Requires: AVX, AVX2
+TEXT ·fromBytesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $0x00000020
+	JL   skip1
+
+loop2:
+	VPMOVZXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)
+	VPMOVZXBD 8(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, 32(AX)
+	VPMOVZXBD 16(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, 64(AX)
+	VPMOVZXBD 24(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x00000020, DX
+	CMPQ      DX, $0x00000020
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $0x00000008
+	JL   skip3
+
+loop4:
+	VPMOVZXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000008, CX
+	SUBQ      $0x00000008, DX
+	CMPQ      DX, $0x00000008
+	JGE       loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func fromInt32sAVX2(dst []float32, src []int32)
+// Requires: AVX
+TEXT ·fromInt32sAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $0x00000020
+	JL   skip1
+
+loop2:
+	VCVTDQ2PS (CX), Y0
+	VMOVUPS   Y0, (AX)
+	VCVTDQ2PS 32(CX), Y0
+	VMOVUPS   Y0, 32(AX)
+	VCVTDQ2PS 64(CX), Y0
+	VMOVUPS   Y0, 64(AX)
+	VCVTDQ2PS 96(CX), Y0
+	VMOVUPS   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x00000020, DX
+	CMPQ      DX, $0x00000020
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $0x00000008
+	JL   skip3
+
+loop4:
+	VCVTDQ2PS (CX), Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x00000008, DX
+	CMPQ      DX, $0x00000008
+	JGE       loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func toBoolsAVX2(dst []uint8, src []float32)
+// Requires: AVX, AVX2
+TEXT ·toBoolsAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $0x00000020
+	JL   skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
+	VANDPS       all00000001<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)
+	VMOVUPS      32(CX), Y0
+	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
+	VANDPS       all00000001<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 8(AX)
+	VMOVUPS      64(CX), Y0
+	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
+	VANDPS       all00000001<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 16(AX)
+	VMOVUPS      96(CX), Y0
+	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
+	VANDPS       all00000001<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 24(AX)
+	ADDQ         $0x00000020, AX
+	ADDQ         $0x00000080, CX
+	SUBQ         $0x00000020, DX
+	CMPQ         DX, $0x00000020
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $0x00000008
+	JL   skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VCMPPS       $0x04, all00000000<>+0(SB), Y0, Y0
+	VANDPS       all00000001<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)
+	ADDQ         $0x00000008, AX
+	ADDQ         $0x00000020, CX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JGE          loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA all00000001<>+0(SB)/8, $0x0000000100000001
+DATA all00000001<>+8(SB)/8, $0x0000000100000001
+DATA all00000001<>+16(SB)/8, $0x0000000100000001
+DATA all00000001<>+24(SB)/8, $0x0000000100000001
+GLOBL all00000001<>(SB), RODATA|NOPTR, $32
+
+// func spreadAVX2(dst []float32, src []float32, width int)
+// Requires: AVX
+TEXT ·spreadAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	LEAQ -32(AX)(BX*4), BX
+	MOVQ src_len+32(FP), SI
+	CMPQ SI, $0x00000001
+	JL   skip1
+
+loop2:
+	MOVQ         AX, DI
+	MOVQ         DX, R8
+	VBROADCASTSS (CX), Y0
+	CMPQ         R8, $0x00000020
+	JL           skip3
+
+loop4:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $0x00000080, DI
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JGE     loop4
+
+skip3:
+	CMPQ R8, $0x00000008
+	JL   skip5
+
+loop6:
+	VMOVUPS Y0, (DI)
+	ADDQ    $0x00000020, DI
+	SUBQ    $0x00000008, R8
+	CMPQ    R8, $0x00000008
+	JGE     loop6
+
+skip5:
+	CMPQ    DI, BX
+	JA      skip8
+	VMOVUPS Y0, (DI)
+	JMP     next7
+
+skip8:
+	MOVQ       R8, R9
+	LEAQ       masks<>+32(SB), R8
+	NEGQ       R9
+	VMOVDQU    (R8)(R9*4), Y1
+	VMASKMOVPS Y0, Y1, (DI)
+
+next7:
+	LEAQ (AX)(DX*4), AX
+	ADDQ $0x04, CX
+	SUBQ $0x00000001, SI
+	CMPQ SI, $0x00000001
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func transposeAVX2(dst []float32, src []float32, rows int, columns int, dstStride int, srcStride int)
+// Requires: AVX, CMOV
+TEXT ·transposeAVX2(SB), NOSPLIT, $0-80
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStride+64(FP), DX
+	SHLQ $0x02, DX
+	MOVQ srcStride+72(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+48(FP), SI
+	SUBQ $0x08, SI
+	MOVQ $-8, DI
+
+block1:
+	ADDQ    $0x08, DI
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    columns+56(FP), R8
+	SUBQ    $0x08, R8
+	MOVQ    $-8, R9
+
+block2:
+	ADDQ       $0x08, R9
+	CMPQ       R9, R8
+	CMOVQGT    R8, R9
+	MOVQ       R9, R10
+	IMULQ      BX, R10
+	ADDQ       CX, R10
+	LEAQ       (R10)(DI*4), R10
+	MOVQ       DI, R11
+	IMULQ      DX, R11
+	ADDQ       AX, R11
+	LEAQ       (R11)(R9*4), R11
+	VMOVUPS    (R10), Y0
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y1
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y2
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y3
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y4
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y5
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y6
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y7
+	ADDQ       BX, R10
+	VUNPCKLPS  Y1, Y0, Y8
+	VUNPCKHPS  Y1, Y0, Y0
+	VUNPCKLPS  Y3, Y2, Y1
+	VUNPCKHPS  Y3, Y2, Y2
+	VUNPCKLPS  Y5, Y4, Y3
+	VUNPCKHPS  Y5, Y4, Y4
+	VUNPCKLPS  Y7, Y6, Y5
+	VUNPCKHPS  Y7, Y6, Y6
+	VUNPCKLPD  Y1, Y8, Y7
+	VUNPCKHPD  Y1, Y8, Y1
+	VUNPCKLPD  Y2, Y0, Y8
+	VUNPCKHPD  Y2, Y0, Y0
+	VUNPCKLPD  Y5, Y3, Y2
+	VUNPCKHPD  Y5, Y3, Y3
+	VUNPCKLPD  Y6, Y4, Y5
+	VUNPCKHPD  Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y3, Y1, Y2
+	VPERM2F128 $0x31, Y3, Y1, Y3
+	VPERM2F128 $0x20, Y5, Y8, Y1
+	VPERM2F128 $0x31, Y5, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y5
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y6, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y2, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y1, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y5, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y7, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y3, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y8, (R11)
+	ADDQ       DX, R11
+	VMOVUPS    Y0, (R11)
+	ADDQ       DX, R11
+	CMPQ       R9, R8
+	JL         block2
+	CMPQ       DI, SI
+	JL         block1
 	VZEROUPPER
 	RET
 

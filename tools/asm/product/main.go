@@ -1,4 +1,4 @@
-// Command product writes the AVX2 micro-kernels of internal/cpu/product.
+// Command product writes the AVX2 or the AVX-512 micro-kernels of internal/cpu/product.
 package main
 
 import (
@@ -36,6 +36,8 @@ var vectors = []reg.VecPhysical{
 type generator struct {
 	*build.Context
 	labels int
+	// wide says that the code is for AVX-512, where a vector is a whole row of a panel.
+	wide bool
 	// masks is eight set lanes followed by eight clear ones.
 	masks operand.Mem
 }
@@ -43,25 +45,26 @@ type generator struct {
 func main() {
 	// Package build has put its flags on the default set, for its global context.
 	set := flag.NewFlagSet("product", flag.ExitOnError)
-	flags := build.NewFlags(set)
+	flags, wide := build.NewFlags(set), set.Bool("avx512", false, "write AVX-512, not AVX2")
 	if err := set.Parse(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 
-	g := &generator{Context: build.NewContext()}
+	g := &generator{Context: build.NewContext(), wide: *wide}
 	g.ConstraintExpr("amd64,!purego")
-	g.masks = g.StaticGlobal("tailMasks")
-	g.DataAttributes(attr.RODATA | attr.NOPTR)
-	for i, lanes := range []operand.U64{1<<64 - 1, 0} {
-		for offset := 0; offset < vectorBytes; offset += intBytes {
-			g.AddDatum(i*vectorBytes+offset, lanes)
-		}
+	if g.wide {
+		g.multiply("denseAVX512", false)
+		g.multiply("lanesAVX512", true)
+		g.packWideRows()
+		g.packWideColumns()
+	} else {
+		g.defineMasks()
+		g.multiply("denseAVX2", false)
+		g.multiply("lanesAVX2", true)
+		g.packRows()
+		g.packColumns()
+		g.dots()
 	}
-	g.multiply("denseAVX2", false)
-	g.multiply("lanesAVX2", true)
-	g.packRows()
-	g.packColumns()
-	g.dots()
 
 	file, err := g.Result()
 	if err != nil {
@@ -69,6 +72,16 @@ func main() {
 	}
 	file.Includes = append(file.Includes, "go_asm.h")
 	os.Exit(build.Main(flags.Config(), g.Context))
+}
+
+func (g *generator) defineMasks() {
+	g.masks = g.StaticGlobal("tailMasks")
+	g.DataAttributes(attr.RODATA | attr.NOPTR)
+	for i, lanes := range []operand.U64{1<<64 - 1, 0} {
+		for offset := 0; offset < vectorBytes; offset += intBytes {
+			g.AddDatum(i*vectorBytes+offset, lanes)
+		}
+	}
 }
 
 func (g *generator) function(name, doc string) {

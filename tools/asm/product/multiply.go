@@ -33,8 +33,27 @@ var (
 type kernel struct {
 	*generator
 	lanes bool
-	// These live on the stack.
-	row, panel, tailMask operand.Mem
+	registers
+	// These live on the stack. AVX2 alone has the mask there, and AVX-512 alone the stride.
+	row, panel, tailMask, stride operand.Mem
+}
+
+// registers says what the vector registers hold. The first ones are the sums.
+type registers struct {
+	all, rowOfB     []reg.VecPhysical
+	temporary, zero reg.VecPhysical
+	floats          int
+}
+
+// span returns the bytes of so many vectors.
+func (r registers) span(vectors int) int { return vectors * r.floats * floatBytes }
+
+func (r registers) sum(t tile, row, vector int) reg.Register { return r.all[row*t.width+vector] }
+
+func (r registers) eachSum(t tile, do func(sum reg.Register)) {
+	for _, sum := range r.all[:t.height*t.width] {
+		do(sum)
+	}
 }
 
 // tile is the part of C that is held in registers. If it is masked, its last vector is partial.
@@ -43,15 +62,7 @@ type tile struct {
 	masked        bool
 }
 
-func (t tile) sum(row, vector int) reg.Register { return vectors[row*t.width+vector] }
-
 func (t tile) partial(vector int) bool { return t.masked && vector == t.width-1 }
-
-func (t tile) eachSum(do func(sum reg.Register)) {
-	for _, sum := range vectors[:t.height*t.width] {
-		do(sum)
-	}
-}
 
 func (g *generator) multiply(name string, lanes bool) {
 	if lanes {
@@ -60,11 +71,16 @@ func (g *generator) multiply(name string, lanes bool) {
 		g.function(name, "computes a block whose lanes field is not set.")
 	}
 	g.takeBlock()
-	k := kernel{g, lanes, g.AllocLocal(intBytes), g.AllocLocal(intBytes), g.AllocLocal(vectorBytes)}
-	g.MOVQ(field("columns"), counter)
-	g.ANDQ(number(vectorWidth-1), counter)
-	g.loadMask(counter, offset, mask)
-	g.VMOVUPS(mask, k.tailMask)
+	k := kernel{generator: g, lanes: lanes, row: g.AllocLocal(intBytes), panel: g.AllocLocal(intBytes)}
+	if g.wide {
+		k.startWide()
+	} else {
+		k.registers, k.tailMask = registers{vectors, vectors[12:14], temporary, zero, vectorWidth}, g.AllocLocal(vectorBytes)
+		g.MOVQ(field("columns"), counter)
+		g.ANDQ(number(vectorWidth-1), counter)
+		g.loadMask(counter, offset, mask)
+		g.VMOVUPS(mask, k.tailMask)
+	}
 	g.MOVQ(number(0), k.row)
 
 	next := g.label("nextRows")
@@ -109,6 +125,10 @@ func (k kernel) rows(height int) {
 	k.MOVQ(field("b"), b)
 	k.MOVQ(b, k.panel)
 	k.XORQ(column, column)
+	if k.wide {
+		k.wideTiles(height)
+		return
+	}
 
 	if !k.lanes && height <= tileHeight/2 {
 		k.Comment("Where the panels of B lie side by side, few rows take several at once.")
@@ -155,16 +175,20 @@ func (k kernel) wholeTiles(t tile) {
 	k.CMPQ(counter, number(t.width*vectorWidth))
 	k.unless(k.JL, func() {
 		k.tile(t)
-		k.ADDQ(number(t.width*vectorWidth), column)
-		k.IMUL3Q(operand.U32(t.width*vectorBytes/panelWidth), field("bPanel"), offset)
-		k.ADDQ(offset, k.panel)
-		if k.lanes {
-			for _, row := range rowsOfA[:t.height] {
-				k.ADDQ(number(t.width*vectorBytes), row)
-			}
-		}
+		k.moveRight(t)
 		k.JMP(loop)
 	})
+}
+
+func (k kernel) moveRight(t tile) {
+	k.ADDQ(number(t.width*k.floats), column)
+	k.IMUL3Q(operand.U32(k.span(t.width)/panelWidth), field("bPanel"), offset)
+	k.ADDQ(offset, k.panel)
+	if k.lanes {
+		for _, row := range rowsOfA[:t.height] {
+			k.ADDQ(number(k.span(t.width)), row)
+		}
+	}
 }
 
 func (k kernel) tile(t tile) {
@@ -176,15 +200,15 @@ func (k kernel) tile(t tile) {
 			k.PREFETCHT0(element(c, offset).Offset(panelBytes - floatBytes))
 		}
 	}
-	t.eachSum(func(sum reg.Register) { k.VXORPS(sum, sum, sum) })
+	k.eachSum(t, func(sum reg.Register) { k.VXORPS(sum, sum, sum) })
 	k.MOVQ(k.panel, b)
 	k.MOVQ(field("bStride"), bStride)
 	k.SHLQ(operand.U8(2), bStride)
 	k.MOVQ(field("aColumns"), table)
 	k.MOVQ(length("aColumns"), counter)
 	if !k.lanes && t.width == 2 && !t.masked && t.height > tileHeight/2 {
-		k.evenSteps(t, 1)
-		k.evenSteps(t, panelWidth)
+		k.evenSteps(t, 1, unroll)
+		k.evenSteps(t, panelWidth, unroll)
 	}
 	if !k.lanes && t.width <= 2 {
 		k.steps(t, unroll)
@@ -198,12 +222,16 @@ func (k kernel) steps(t tile, count int) {
 	k.countDown(counter, count, func() {
 		for i := range count {
 			k.MOVQ(at(table, i*intBytes), offset)
-			if t.width > 2 {
-				k.wideStep(t)
+			if t.width > len(k.rowOfB) {
+				k.flatStep(t)
 			} else {
 				k.step(t, 0, 0)
 			}
-			k.ADDQ(bStride, b)
+			if k.wide {
+				k.ADDQ(k.stride, b)
+			} else {
+				k.ADDQ(bStride, b)
+			}
 		}
 		k.ADDQ(number(count*intBytes), table)
 	})
@@ -211,7 +239,7 @@ func (k kernel) steps(t tile, count int) {
 
 // evenSteps emits the loop for a block with the given aStep, which needs neither the table nor the
 // stride. That counts where another thread on the core takes half of the decoder.
-func (k kernel) evenSteps(t tile, aStep int) {
+func (k kernel) evenSteps(t tile, aStep, unroll int) {
 	k.CMPQ(field("aStep"), number(aStep))
 	k.unless(k.JNE, func() {
 		k.XORQ(offset, offset)
@@ -230,27 +258,27 @@ func (k kernel) evenSteps(t tile, aStep int) {
 
 // step keeps a row of B in registers while the rows of A pass. It reads both so many bytes on.
 func (k kernel) step(t tile, intoA, intoB int) {
-	rowOfB := vectors[12:14]
 	for v := range t.width {
-		k.load(t, v, at(b, intoB+v*vectorBytes), rowOfB[v])
+		k.load(t, v, k.inB(v).Offset(intoB), k.rowOfB[v])
 	}
 	for i, row := range rowsOfA[:t.height] {
 		a := element(row, offset).Offset(intoA)
 		if !k.lanes {
-			k.VBROADCASTSS(a, temporary)
+			k.VBROADCASTSS(a, k.temporary)
 		}
 		for v := range t.width {
-			var factor operand.Op = temporary
+			var factor operand.Op = k.temporary
 			if k.lanes {
-				factor = k.source(t, v, a.Offset(v*vectorBytes))
+				factor = k.source(t, v, a.Offset(k.span(v)))
 			}
-			k.VFMADD231PS(factor, rowOfB[v], t.sum(i, v))
+			k.VFMADD231PS(factor, k.rowOfB[v], k.sum(t, i, v))
 		}
+		k.prefetchB(t, i, intoB)
 	}
 }
 
-// wideStep keeps a column of A in registers while a row of B passes.
-func (k kernel) wideStep(t tile) {
+// flatStep keeps a column of A in registers while a row of B passes.
+func (k kernel) flatStep(t tile) {
 	columnOfA, partOfB := vectors[12:15], vectors[15]
 	for i, row := range rowsOfA[:t.height] {
 		k.VBROADCASTSS(element(row, offset), columnOfA[i])
@@ -258,16 +286,19 @@ func (k kernel) wideStep(t tile) {
 	for v := range t.width {
 		k.VMOVUPS(at(b, v*vectorBytes), partOfB)
 		for i := range t.height {
-			k.VFMADD231PS(partOfB, columnOfA[i], t.sum(i, v))
+			k.VFMADD231PS(partOfB, columnOfA[i], k.sum(t, i, v))
 		}
 	}
 }
 
 func (k kernel) load(t tile, vector int, from operand.Mem, to reg.Register) {
-	if t.partial(vector) {
-		k.VMASKMOVPS(from, mask, to)
-	} else {
+	switch {
+	case !t.partial(vector):
 		k.VMOVUPS(from, to)
+	case k.wide:
+		k.VMOVUPS_Z(from, tailLanes, to)
+	default:
+		k.VMASKMOVPS(from, mask, to)
 	}
 }
 
@@ -276,86 +307,6 @@ func (k kernel) source(t tile, vector int, from operand.Mem) operand.Op {
 	if !t.partial(vector) {
 		return from
 	}
-	k.load(t, vector, from, temporary)
-	return temporary
-}
-
-func (k kernel) pointAtC() {
-	k.pointAtRows("cRows")
-	k.MOVQ(field("c"), c)
-	k.LEAQ(element(c, column), c)
-}
-
-// eachPlace visits the sums in row-major order, with their places in a matrix laid out as C is.
-func (k kernel) eachPlace(t tile, base reg.Register, do func(vector int, place operand.Mem, sum reg.Register)) {
-	for i := range t.height {
-		k.MOVQ(at(table, i*intBytes), offset)
-		for v := range t.width {
-			do(v, element(base, offset).Offset(v*vectorBytes), t.sum(i, v))
-		}
-	}
-}
-
-// ifGiven emits body for when a slice of the block is not nil, with pointer at the current column.
-func (k kernel) ifGiven(slice string, pointer reg.Register, body func()) {
-	k.MOVQ(field(slice), pointer)
-	k.TESTQ(pointer, pointer)
-	k.unless(k.JE, func() {
-		k.LEAQ(element(pointer, column), pointer)
-		body()
-	})
-}
-
-func (k kernel) store(t tile) {
-	add := func(v int, place operand.Mem, sum reg.Register) { k.VADDPS(k.source(t, v, place), sum, sum) }
-	write := func(v int, place operand.Mem, sum reg.Register) {
-		if t.partial(v) {
-			k.VMASKMOVPS(sum, mask, place)
-		} else {
-			k.VMOVUPS(sum, place)
-		}
-	}
-	end := k.label("stored")
-	k.pointAtC()
-	k.ifGiven("bias", counter, func() {
-		for v := range t.width {
-			k.load(t, v, at(counter, v*vectorBytes), temporary)
-			for i := range t.height {
-				k.VADDPS(temporary, t.sum(i, v), t.sum(i, v))
-			}
-		}
-	})
-	k.CMPB(field("accumulate"), operand.U8(0))
-	k.unless(k.JE, func() {
-		k.MOVBQZX(field("relu"), offset)
-		k.ORQ(field("gate"), offset)
-		k.unless(k.JNE, func() {
-			k.Comment("Each sum is written before the next is read, since rows may overlap.")
-			k.eachPlace(t, c, func(v int, place operand.Mem, sum reg.Register) {
-				add(v, place, sum)
-				write(v, place, sum)
-			})
-			k.JMP(end)
-		})
-		k.eachPlace(t, c, add)
-	})
-	k.VXORPS(zero, zero, zero)
-	k.CMPB(field("relu"), operand.U8(0))
-	k.unless(k.JE, func() {
-		// Of a NaN and a number, VMAXPS gives the operand that is written first.
-		t.eachSum(func(sum reg.Register) { k.VMAXPS(sum, zero, sum) })
-		k.CMPL(field("ceiling"), operand.U8(0))
-		k.unless(k.JE, func() {
-			k.VBROADCASTSS(field("ceiling"), temporary)
-			t.eachSum(func(sum reg.Register) { k.VMINPS(sum, temporary, sum) })
-		})
-	})
-	k.ifGiven("gate", gate, func() {
-		k.eachPlace(t, gate, func(v int, place operand.Mem, sum reg.Register) {
-			k.VCMPPS(operand.U8(lessThan), k.source(t, v, place), zero, temporary)
-			k.VANDPS(temporary, sum, sum)
-		})
-	})
-	k.eachPlace(t, c, write)
-	k.place(end)
+	k.load(t, vector, from, k.temporary)
+	return k.temporary
 }

@@ -23,12 +23,15 @@ func (g *generator) copyOf(source reg.Register) reg.Register {
 	return r
 }
 
+const (
+	packRowsSignature    = "func(dst, src *float32, panel, stride, depth, columns int)"
+	packColumnsSignature = "func(dst, src *float32, stride, depth int)"
+)
+
 func (g *generator) packRows() {
 	g.function("packRowsAVX2", "is packRows. It writes whole rows of the last panel.")
-	g.SignatureExpr("func(dst, src *float32, panel, stride, depth, columns int)")
-	dst, src, depth, columns := g.integer("dst"), g.integer("src"), g.integer("depth"), g.integer("columns")
-	panel, stride := g.bytes("panel"), g.bytes("stride")
-
+	g.SignatureExpr(packRowsSignature)
+	columns := g.integer("columns")
 	masks := vectors[14:]
 	for v, mask := range masks {
 		count, limit := g.copyOf(columns), g.GP64()
@@ -41,31 +44,41 @@ func (g *generator) packRows() {
 		g.CMOVQGT(limit, count)
 		g.loadMask(count, limit, mask)
 	}
+	g.copyIntoPanels(columns, func(to, from operand.Mem, partial bool) {
+		for v, mask := range masks {
+			if partial {
+				g.VMASKMOVPS(from.Offset(v*vectorBytes), mask, vectors[v])
+			} else {
+				g.VMOVUPS(from.Offset(v*vectorBytes), vectors[v])
+			}
+			g.VMOVUPS(vectors[v], to.Offset(v*vectorBytes))
+		}
+	})
+}
 
+// copyIntoPanels emits the rest of packRows, given how to copy one row of a panel.
+func (g *generator) copyIntoPanels(columns reg.Register, copyRow func(to, from operand.Mem, partial bool)) {
+	dst, src, depth := g.integer("dst"), g.integer("src"), g.integer("depth")
+	panel, stride := g.bytes("panel"), g.bytes("stride")
 	for _, rows := range []int{packedTogether, 1} {
 		g.countDown(depth, rows, func() {
 			to, from, left := g.copyOf(dst), g.copyOf(src), g.copyOf(columns)
-			copyPanel := func(load func(v int, from operand.Mem)) {
+			copyPanel := func(partial bool) {
 				row := g.copyOf(from)
 				for i := range rows {
 					// Short pieces of rows are too little for the processor's prefetcher to follow.
 					g.PREFETCHT0(at(row, panelBytes-floatBytes).Idx(stride, packedTogether))
-					for v := range masks {
-						load(v, at(row, v*vectorBytes))
-						g.VMOVUPS(vectors[v], at(to, i*panelBytes+v*vectorBytes))
-					}
+					copyRow(at(to, i*panelBytes), at(row, 0), partial)
 					g.ADDQ(stride, row)
 				}
 			}
 			g.countDown(left, panelWidth, func() {
-				copyPanel(func(v int, from operand.Mem) { g.VMOVUPS(from, vectors[v]) })
+				copyPanel(false)
 				g.ADDQ(number(panelBytes), from)
 				g.ADDQ(panel, to)
 			})
 			g.TESTQ(left, left)
-			g.unless(g.JE, func() {
-				copyPanel(func(v int, from operand.Mem) { g.VMASKMOVPS(from, masks[v], vectors[v]) })
-			})
+			g.unless(g.JE, func() { copyPanel(true) })
 			g.LEAQ(at(src, 0).Idx(stride, uint8(rows)), src)
 			g.ADDQ(number(rows*panelBytes), dst)
 		})
@@ -91,17 +104,22 @@ func (r eightRows) row(i int) operand.Mem {
 
 func (g *generator) packColumns() {
 	g.function("packColumnsAVX2", "is packColumns for eight columns and a depth of at least four.")
-	g.SignatureExpr("func(dst, src *float32, stride, depth int)")
-	dst, depth := g.integer("dst"), g.integer("depth")
+	g.SignatureExpr(packColumnsSignature)
 	src := g.eightRows(g.integer("src"), g.bytes("stride"))
-	low, high := src.low, src.high
+	g.transposeQuads(vectors, []reg.Register{src.low, src.high}, func(i int, v reg.VecPhysical) {
+		g.VMOVUPS(src.row(i), v.AsX())
+		g.VINSERTF128(operand.U8(1), src.row(quad+i), v, v)
+	})
+}
 
-	// Loading into both halves of a register leaves only shuffles within a half, which are cheap.
+// transposeQuads emits the rest of packColumns. load fills a register with four floats of row i, and
+// of every fourth row after it. That leaves only shuffles within such a quad, which are cheap.
+func (g *generator) transposeQuads(vectors []reg.VecPhysical, sources []reg.Register, load func(i int, v reg.VecPhysical)) {
+	dst, depth := g.integer("dst"), g.integer("depth")
 	transpose := func() {
 		in, pairs := vectors[:quad], vectors[quad:]
 		for i, v := range in {
-			g.VMOVUPS(src.row(i), v.AsX())
-			g.VINSERTF128(operand.U8(1), src.row(quad+i), v, v)
+			load(i, v)
 		}
 		for i := 0; i < quad; i += 2 {
 			g.VUNPCKLPS(in[i+1], in[i], pairs[i])
@@ -114,16 +132,18 @@ func (g *generator) packColumns() {
 	}
 	g.countDown(depth, quad, func() {
 		transpose()
-		g.ADDQ(number(quad*floatBytes), low)
-		g.ADDQ(number(quad*floatBytes), high)
+		for _, source := range sources {
+			g.ADDQ(number(quad*floatBytes), source)
+		}
 		g.ADDQ(number(quad*panelBytes), dst)
 	})
 	g.TESTQ(depth, depth)
 	g.unless(g.JE, func() {
 		g.Comment("Step back so that the last four rows end with the depth.")
 		g.SUBQ(number(quad), depth)
-		g.LEAQ(element(low, depth), low)
-		g.LEAQ(element(high, depth), high)
+		for _, source := range sources {
+			g.LEAQ(element(source, depth), source)
+		}
 		g.IMUL3Q(operand.U32(panelBytes), depth, depth)
 		g.ADDQ(depth, dst)
 		transpose()

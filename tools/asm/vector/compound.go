@@ -40,7 +40,7 @@ func normal(x value) (below, bell value) {
 		terms[i] /= math.Sqrt(2 * math.Pi)
 	}
 	tail := mul(mul(polynomial(t, terms...), t), bell)
-	return where(x, tail, sub(number(1), tail)), bell
+	return where(signed(x), tail, sub(number(1), tail)), bell
 }
 
 const rowArguments = "rows, width, pitch int, scale float32"
@@ -74,18 +74,18 @@ func everywhere(pair value, fold folder) value {
 func softmax() {
 	// A NaN need not win here, since it spoils the sum.
 	greatest := func(accumulator, x value) value { return instruction(build.VMAXPS).into(accumulator, accumulator, x) }
-	lowest := number(math.Inf(-1))
+	lowest := func() value { return number(math.Inf(-1)) }
 	function("softmax", "x []float32, "+rowArguments, func() {
 		x := base("x")
 		overRows([]reg.Register{x}, func(scale value, along func(func(strip, reg.Register))) {
 			// Lanes beyond the row count as the lowest number.
 			load := func(s strip, offset reg.Register) value {
 				if s.mask != nil {
-					return where(value{s.mask}, s.load(indexed(x, offset, 1)), lowest)
+					return where(mask{s.mask}, s.load(indexed(x, offset, 1)), lowest())
 				}
 				return s.load(indexed(x, offset, 1))
 			}
-			tops := lowest.copies(2)
+			tops := lowest().copies(2)
 			along(func(s strip, offset reg.Register) { greatest(tops[:s.vectors], load(s, offset)) })
 			top, sums := everywhere(tops, greatest), zero().copies(2)
 			along(func(s strip, offset reg.Register) {

@@ -9,11 +9,6 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	lanes       = 8
-	vectorBytes = 4 * lanes
-)
-
 // labels counts those of the current function.
 var labels int
 
@@ -69,6 +64,15 @@ var laneNumbers = sync.OnceValue(func() operand.Mem {
 
 // firstLanes returns a mask of so many lanes, at most all.
 func firstLanes(count reg.Register) operand.Op {
+	if *wide {
+		word := build.GP64()
+		build.XORQ(word, word)
+		build.BTSQ(count, word)
+		build.DECQ(word)
+		mask := build.K()
+		build.KMOVW(word.As32(), mask)
+		return mask
+	}
 	pointer, back, mask := build.GP64(), copyOf(count), build.YMM()
 	build.LEAQ(maskTable().Offset(vectorBytes), pointer)
 	build.NEGQ(back)
@@ -80,7 +84,11 @@ func firstLanes(count reg.Register) operand.Op {
 func (s strip) read(m operand.Mem) value {
 	if s.mask != nil {
 		v := fresh(1)
-		build.VMASKMOVPS(m, s.mask, v[0])
+		if *wide {
+			build.VMOVUPS_Z(m, s.mask, v[0])
+		} else {
+			build.VMASKMOVPS(m, s.mask, v[0])
+		}
 		return v
 	}
 	v := make(value, s.vectors)
@@ -94,10 +102,13 @@ func (s strip) load(m operand.Mem) value { return s.read(m).inRegisters() }
 
 func (s strip) store(v value, m operand.Mem) {
 	for i, r := range v.inRegisters() {
-		if s.mask != nil {
-			build.VMASKMOVPS(r, s.mask, m)
-		} else {
+		switch {
+		case s.mask == nil:
 			build.VMOVUPS(r, m.Offset(i*vectorBytes))
+		case *wide:
+			build.VMOVUPS(r, s.mask, m)
+		default:
+			build.VMASKMOVPS(r, s.mask, m)
 		}
 	}
 }

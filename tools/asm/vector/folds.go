@@ -14,7 +14,7 @@ func folds() {
 		identity float64
 		fold     folder
 	}{{"sum", 0, sumInto}, {"max", math.Inf(-1), maxInto}, {"min", math.Inf(1), minInto}} {
-		foldRows(f.name+"Rows", number(f.identity), f.fold)
+		foldRows(f.name+"Rows", f.identity, f.fold)
 		foldColumns(f.name+"Columns", f.fold)
 	}
 }
@@ -24,20 +24,20 @@ func foldStrip(s strip, accumulator value, m operand.Mem, fold folder) {
 	s.each(func(one strip, i int) { fold(accumulator[i:i+1], one.load(m.Offset(i*vectorBytes))) })
 }
 
-func foldRows(name string, identity value, fold folder) {
-	const wide = 4
+func foldRows(name string, identity float64, fold folder) {
+	const together = 4
 	function(name, "dst, src []float32, width int", func() {
 		dst, src, rows, width := base("dst"), base("src"), length("dst"), integer("width")
 		rest := copyOf(width)
 		build.ANDQ(operand.U8(lanes-1), rest)
 		tail := strip{1, firstLanes(rest)}
-		padding := without(value{tail.mask}, identity)
+		padding := without(mask{tail.mask}, number(identity))
 		countDown(rows, 1, func() {
-			count, total := copyOf(width), identity.copies(1)
-			build.CMPQ(count, operand.U8(wide*lanes))
+			count, total := copyOf(width), number(identity).copies(1)
+			build.CMPQ(count, operand.U8(together*lanes))
 			unless(build.JL, func() {
-				parts := identity.copies(wide)
-				foldWhole(strip{vectors: wide}, parts, src, count, fold)
+				parts := number(identity).copies(together)
+				foldWhole(strip{vectors: together}, parts, src, count, fold)
 				fold(total, fold(parts[:2], parts[2:])[:1])
 				fold(total, parts[1:2])
 			})
@@ -64,9 +64,17 @@ func foldWhole(s strip, accumulator value, src, count reg.Register, fold folder)
 // foldLanes returns a register whose first lane is the fold of all.
 func foldLanes(v value, fold folder) operand.Op {
 	other := fresh(1)
-	build.VPERM2F128(operand.U8(1), v[0], v[0], other[0])
-	fold(v, other)
-	for _, order := range []uint8{0b01001110, 0b10110001} {
+	orders := []uint8{0b01001110, 0b10110001}
+	if *wide {
+		for _, order := range orders {
+			build.VSHUFF32X4(operand.U8(order), v[0], v[0], other[0])
+			fold(v, other)
+		}
+	} else {
+		build.VPERM2F128(operand.U8(1), v[0], v[0], other[0])
+		fold(v, other)
+	}
+	for _, order := range orders {
 		build.VPERMILPS(operand.U8(order), v[0], other[0])
 		fold(v, other)
 	}

@@ -1,31 +1,44 @@
-// Command vector writes the AVX2 assembly of internal/cpu/vector. Run it with go generate there.
+// Command vector writes the AVX2 or the AVX-512 assembly of internal/cpu/vector. Run it with go generate there.
 package main
 
 import (
+	"flag"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
+var wide = flag.Bool("avx512", false, "write AVX-512, not AVX2")
+
+var lanes, vectorBytes, suffix = 8, 32, "AVX2"
+
 func main() {
+	flag.Parse()
+	if *wide {
+		lanes, vectorBytes, suffix = 2*lanes, 2*vectorBytes, "AVX512"
+	}
 	build.ConstraintExpr("amd64,!purego")
 	maps()
 	folds()
-	conversions()
-	spread()
-	transpose()
 	uniform()
 	pooling()
 	compounds()
 	winograd()
-	control()
-	prefetch()
+	// Wider vectors would gain these little.
+	if !*wide {
+		conversions()
+		spread()
+		transpose()
+		control()
+		prefetch()
+	}
 	build.Generate()
 }
 
 // function writes a routine whose arguments the body loads.
 func function(name, signature string, body func()) {
-	build.TEXT(name+"AVX2", build.NOSPLIT, "func("+signature+")")
+	build.TEXT(name+suffix, build.NOSPLIT, "func("+signature+")")
 	build.Pragma("noescape")
 	labels = 0
 	body()

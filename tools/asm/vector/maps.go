@@ -23,15 +23,19 @@ func maps() {
 	map2("div", div)
 	map2("max", func(a, b value) value { return maxInto(b.inRegisters(), a) })
 	map2("min", func(a, b value) value { return minInto(b.inRegisters(), a) })
-	map2("gate", func(y, g value) value { return and(compare(y, above, zero()), g) })
+	map2("gate", func(y, g value) value { return only(compare(y, above, zero()), g) })
 	map2("equal", func(a, b value) value { return truth(compare(a, equal, b)) })
 	map2("less", func(a, b value) value { return truth(compare(a, less, b)) })
 	map2("lessEqual", func(a, b value) value { return truth(compare(a, lessEqual, b)) })
-	map2("and", func(a, b value) value { return truth(and(isTrue(a), isTrue(b))) })
+	map2("and", func(a, b value) value {
+		second := truth(isTrue(b))
+		return only(isTrue(a), second)
+	})
 	map2("or", func(a, b value) value { return truth(isTrue(or(a, b))) })
 
-	elementwise("select", 3, 4, func(v []value) value { return where(isTrue(v[0]), v[1], v[2]) })
-	elementwise("mulAdd", 3, 4, func(v []value) value { return v[0].timesPlus(v[1], v[2]) })
+	// More than 32 floats of each of three operands would not fit the stack that stream may use.
+	elementwise("select", 3, 32/lanes, func(v []value) value { return where(isTrue(v[0]), v[1], v[2]) })
+	elementwise("mulAdd", 3, 32/lanes, func(v []value) value { return v[0].timesPlus(v[1], v[2]) })
 
 	for _, f := range transcendentals {
 		elementwise(f.name, 1, f.vectors, func(v []value) value { return f.compute(v[0]) })
@@ -43,11 +47,11 @@ func abs(a value) value { return and(a, bits(signBit-1)) }
 // withSign gives a magnitude the sign of a.
 func withSign(magnitude, a value) value { return or(and(a, bits(signBit)), magnitude) }
 
-func isTrue(a value) value { return compare(a, notEqual, zero()) }
+func isTrue(a value) mask { return compare(a, notEqual, zero()) }
 
-func truth(mask value) value { return and(mask, number(1)) }
+func truth(m mask) value { return only(m, number(1)) }
 
-// The modes of VROUNDPS.
+// The modes of VROUNDPS and VRNDSCALEPS.
 const (
 	nearest = 8
 	down    = 9
@@ -55,7 +59,13 @@ const (
 
 func rounding(mode uint8) func(value) value {
 	return func(a value) value {
-		return unary(func(ops ...operand.Op) { build.VROUNDPS(operand.U8(mode), ops[0], ops[1]) }, a)
+		return unary(func(ops ...operand.Op) {
+			if *wide {
+				build.VRNDSCALEPS(operand.U8(mode), ops[0], ops[1])
+			} else {
+				build.VROUNDPS(operand.U8(mode), ops[0], ops[1])
+			}
+		}, a)
 	}
 }
 
@@ -100,8 +110,7 @@ func stream(slice string, vectors int) (pointer, step reg.Register) {
 	build.MOVQ(operand.U32(vectorBytes), step)
 	build.CMPQ(length(slice), operand.U8(1))
 	unless(build.JNE, func() {
-		all := build.YMM()
-		build.VBROADCASTSS(at(pointer), all)
+		all := unary(build.VBROADCASTSS, value{at(pointer)})[0]
 		build.LEAQ(build.AllocLocal((vectors+1)*vectorBytes).Offset(vectorBytes), pointer)
 		build.ANDQ(operand.I8(-vectorBytes), pointer)
 		for i := range vectors {

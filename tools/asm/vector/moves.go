@@ -14,7 +14,7 @@ func conversions() {
 		strip{}.store(unary(build.VCVTDQ2PS, value{src}), dst)
 	})
 	conversion("toBools", "dst []uint8, src []float32", 1, 4, func(dst, src operand.Mem) {
-		words, packed := and(isTrue(value{src}), bits(1))[0], build.XMM()
+		words, packed := only(isTrue(value{src}), bits(1))[0], build.XMM()
 		build.VEXTRACTI128(operand.U8(1), words, packed)
 		build.VPACKSSDW(packed, low(words), packed)
 		build.VPACKUSWB(packed, packed, packed)

@@ -54,9 +54,9 @@ func scatter(name string, write func(s strip, share value, m operand.Mem)) {
 			overTaps(func(tap reg.Register) {
 				s.each(func(one strip, i int) {
 					v := one.load(indexed(x, tap, 4).Offset(i * vectorBytes))
-					wins := or(compare(v, equal, best[i:i+1]), isNaN(v))
-					write(one, and(wins, left[i:i+1]), indexed(dst, tap, 4).Offset(i*vectorBytes))
-					instruction(build.VANDNPS).into(left[i:i+1], wins, left[i:i+1])
+					wins := compare(v, equal, best[i:i+1]).or(isNaN(v))
+					write(one, only(wins, left[i:i+1]), indexed(dst, tap, 4).Offset(i*vectorBytes))
+					left[i : i+1].erase(wins)
 				})
 			})
 		})

@@ -11,9 +11,9 @@ func uniform() {
 			x := make(value, s.vectors)
 			for i := range x {
 				x[i] = counter.copies(1)[0]
-				instruction(build.VPADDD).into(counter, counter, bits(lanes))
+				instruction(build.VPADDD).into(counter, counter, bits(uint32(lanes)))
 			}
-			x = xorInts(mulInts(xorShift(x, 17), bits(0xed5ad4bb)), key)
+			x = xor(mulInts(xorShift(x, 17), bits(0xed5ad4bb)), key)
 			x = mulInts(xorShift(x, 11), bits(0xac4c1b51))
 			x = xorShift(mulInts(xorShift(x, 15), bits(0x31848bab)), 14)
 			s.store(sub(or(shift(build.VPSRLD, x, 32-mantissaBits), number(1)), number(1-0x1p-24)), at(dst))
@@ -22,7 +22,7 @@ func uniform() {
 	})
 }
 
-func xorShift(x value, count uint8) value { return xorInts(x, shift(build.VPSRLD, x, count)) }
+func xorShift(x value, count uint8) value { return xor(x, shift(build.VPSRLD, x, count)) }
 
 func broadcastWord(name string) value {
 	all := fresh(1)

@@ -58,7 +58,7 @@ func expm1(x value) value {
 
 func sigmoid(x value) value {
 	small := exp(or(x, bits(signBit)))
-	return div(where(x, small, number(1)), add(small, number(1)))
+	return div(where(signed(x), small, number(1)), add(small, number(1)))
 }
 
 // tanh is t / (t + 2) for t = expm1(2|x|), which cancels nowhere.
@@ -76,13 +76,13 @@ func log(x value) value {
 	normal := where(subnormal, mul(x, number(1<<mantissaBits)), x)
 	exponent := shift(build.VPSRAD, subInts(normal, number(math.Sqrt2/2)), mantissaBits)
 	f := sub(subInts(normal, shift(build.VPSLLD, exponent, mantissaBits)), number(1))
-	n := sub(unary(build.VCVTDQ2PS, exponent), and(subnormal, number(mantissaBits)))
+	n := sub(unary(build.VCVTDQ2PS, exponent), only(subnormal, number(mantissaBits)))
 	y := polynomial(f, series.Log...)
 	y = add(y.timesPlus(mul(f, f), mul(n, number(series.Ln2Low))), f).plusTimes(n, number(series.Ln2High))
 
 	y = where(compare(x, notLess, number(math.Inf(1))), x, y)
 	y = where(compare(x, equal, zero()), number(math.Inf(-1)), y)
-	return or(y, compare(x, less, zero()))
+	return y.spoil(compare(x, less, zero()))
 }
 
 // log1p makes up, to first order, for what 1 + x rounds away.

@@ -15,7 +15,9 @@ type value []operand.Op
 func fresh(vectors int) value {
 	v := make(value, vectors)
 	for i := range v {
-		v[i] = build.YMM()
+		if v[i] = build.YMM(); *wide {
+			v[i] = build.ZMM()
+		}
 	}
 	return v
 }
@@ -48,10 +50,18 @@ func table(name string, words int, word func(i int) uint32) operand.Mem {
 
 var constants = map[uint32]value{}
 
-// bits returns a vector in memory with the word in every lane.
+// bits returns a vector with the word in every lane. With AVX2 it stays in memory. A wide one would
+// straddle two cache lines there, and registers are plenty.
 func bits(word uint32) value {
+	words := lanes
+	if *wide {
+		words = 2
+	}
 	if constants[word] == nil {
-		constants[word] = value{table(fmt.Sprintf("all%08x", word), lanes, func(int) uint32 { return word })}
+		constants[word] = value{table(fmt.Sprintf("all%08x", word), words, func(int) uint32 { return word })}
+	}
+	if *wide {
+		return unary(build.VBROADCASTSS, constants[word])
 	}
 	return constants[word]
 }
@@ -63,11 +73,6 @@ func zero() value { return bits(0) }
 const signBit = 1 << 31
 
 type instruction func(...operand.Op)
-
-// plain adapts an instruction that has only a form of three operands.
-func plain(emit func(b, a, dst operand.Op)) instruction {
-	return func(ops ...operand.Op) { emit(ops[0], ops[1], ops[2]) }
-}
 
 // into computes a op b in dst.
 func (op instruction) into(dst, a, b value) value {
@@ -83,13 +88,11 @@ func (op instruction) of(a, b value) value { return op.into(fresh(max(len(a), le
 var (
 	add, sub, mul, div = instruction(build.VADDPS).of, instruction(build.VSUBPS).of, instruction(build.VMULPS).of, instruction(build.VDIVPS).of
 	and, or, xor       = instruction(build.VANDPS).of, instruction(build.VORPS).of, instruction(build.VXORPS).of
-	// without(mask, b) is b where the mask is clear.
-	without = instruction(build.VANDNPS).of
 	// greater and lesser give their second operand if either is NaN.
 	greater, lesser = instruction(build.VMAXPS).of, instruction(build.VMINPS).of
 
 	addInts, subInts = instruction(build.VPADDD).of, instruction(build.VPSUBD).of
-	mulInts, xorInts = instruction(build.VPMULLD).of, plain(build.VPXOR).of
+	mulInts          = instruction(build.VPMULLD).of
 )
 
 func unary(op instruction, a value) value {
@@ -101,34 +104,6 @@ func unary(op instruction, a value) value {
 }
 
 func shift(op instruction, a value, count uint8) value { return op.of(a, value{operand.U8(count)}) }
-
-// The predicates of VCMPPS. Only notEqual, notLess and unordered hold for a NaN.
-const (
-	equal     = 0x00
-	unordered = 0x03
-	notEqual  = 0x04
-	less      = 0x11
-	lessEqual = 0x12
-	notLess   = 0x15
-	above     = 0x1e
-)
-
-// compare returns a mask of the lanes where the predicate holds.
-func compare(a value, predicate uint8, b value) value {
-	return plain(func(b, a, dst operand.Op) { build.VCMPPS(operand.U8(predicate), b, a, dst) }).of(a, b)
-}
-
-func isNaN(a value) value { return compare(a, unordered, a) }
-
-// where chooses by the sign bit of mask.
-func where(mask, yes, no value) value {
-	dst := fresh(len(mask))
-	no = no.inRegisters()
-	for i := range dst {
-		build.VBLENDVPS(mask[i], yes.at(i), no.at(i), dst[i])
-	}
-	return dst
-}
 
 // timesPlus overwrites v with v*a + b.
 func (v value) timesPlus(a, b value) value { return instruction(build.VFMADD213PS).into(v, a, b) }
@@ -157,7 +132,7 @@ func sumInto(accumulator, x value) value {
 func keepingNaN(op instruction) folder {
 	return func(accumulator, x value) value {
 		op.into(accumulator, x, accumulator)
-		return instruction(build.VORPS).into(accumulator, accumulator, isNaN(x))
+		return accumulator.spoil(isNaN(x))
 	}
 }
 

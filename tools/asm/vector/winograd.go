@@ -58,12 +58,12 @@ func transform(t series.Transform[value]) {
 			countDown(left, lanes, func() { each(strip{vectors: 1}) })
 			build.TESTQ(left, left)
 			unless(build.JZ, func() {
-				// firstLanes would take two more.
-				mask := build.YMM()
-				build.VMOVD(left.(reg.GP).As32(), low(mask))
-				build.VPBROADCASTD(low(mask), mask)
-				build.VPCMPGTD(laneNumbers(), mask, mask)
-				each(strip{1, mask})
+				// firstLanes would take more registers.
+				all, tail := fresh(1)[0], freshMask(1)[0]
+				build.VMOVD(left.(reg.GP).As32(), low(all))
+				build.VPBROADCASTD(low(all), all)
+				build.VPCMPGTD(laneNumbers(), all, tail)
+				each(strip{1, tail})
 			})
 			build.ADDQ(bytes("DstStep"), dst)
 			build.ADDQ(bytes("SrcStep"), from)
