@@ -47,6 +47,7 @@ func (o *Adam) Slots(*engine.Variable) []engine.Slot {
 func (o *Adam) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	rate := ops.Divide(ops.Multiply(u.LearningRate, ops.Sqrt(warmth(u, *o.Beta2))), warmth(u, *o.Beta1))
+	// The processor has one loop for these steps in this order: see matchAdam in internal/cpu.
 	m := approach(u, momentum, u.Gradient, 1-*o.Beta1)
 	v := approach(u, velocity, ops.Square(u.Gradient), 1-*o.Beta2)
 	if o.AMSGrad {

@@ -48,6 +48,7 @@ type machine struct {
 	registers []int
 	// views holds, for each worker, what each slot stands for in its current block.
 	views       [][][]float32
+	adamRooms   []adamRoom // by worker
 	block, work int
 }
 
@@ -68,6 +69,8 @@ type step struct {
 	run     vector.Map
 	dst     int
 	a, b, c int
+	// adam, unless it is nil, stands for all the rest.
+	adam *adamStep
 }
 
 type output struct {
@@ -146,8 +149,11 @@ func (m *machine) runBlocks(worker, start, stop int) {
 			if i < len(ahead) {
 				vector.Prefetch(ahead[i].array.Floats()[start+length:][ahead[i].start:ahead[i].stop])
 			}
-			s := &m.steps[i]
-			s.run(views[s.dst], views[s.a], views[s.b], views[s.c])
+			if s := &m.steps[i]; s.adam != nil {
+				s.adam.run(views, &m.adamRooms[worker])
+			} else {
+				s.run(views[s.dst], views[s.a], views[s.b], views[s.c])
+			}
 		}
 		for i := range m.outputs {
 			if o := &m.outputs[i]; o.staged {

@@ -19,13 +19,16 @@ const (
 	farFloats = 1 << 17
 )
 
-// mulAdd is the instruction a*b + c, which only the compiler makes.
-const mulAdd = prim.Select + 1
+// Only the compiler makes these instructions.
+const (
+	mulAdd = prim.Select + 1 + iota // a*b + c
+	adam                            // an adamStep, or without operands a moment that one computes
+)
 
 // funcWork holds what a function costs beyond a cheap instruction.
-var funcWork = [mulAdd + 1]int{
+var funcWork = [adam + 1]int{
 	prim.Sqrt: 3, prim.Div: 2, prim.Exp: 6, prim.Log: 8, prim.Tanh: 10, prim.Sigmoid: 8, prim.Erf: 12,
-	prim.Expm1: 8, prim.Log1p: 12, prim.Sin: 100, prim.Cos: 100, prim.Mod: 200, prim.Pow: 200,
+	prim.Expm1: 8, prim.Log1p: 12, prim.Sin: 100, prim.Cos: 100, prim.Mod: 200, prim.Pow: 200, adam: 10,
 }
 
 func checkChain(chain Chain, in, out []*prim.Array) error {
@@ -65,6 +68,7 @@ type value struct {
 	// uses counts the instructions and outputs that need it; lastUse is the last such instruction.
 	uses, lastUse int
 	slot          int
+	adam          *adamStep
 }
 
 type compiler struct {
@@ -81,6 +85,7 @@ func compileChain(w *parallel.Workspace, chain Chain, in, out []*prim.Array) *ma
 	c.declare(chain, out)
 	c.countUses()
 	c.fuseMultiplies()
+	c.fuseAdam()
 	c.slots = len(c.values)
 	c.bindInputs(out[0].Shape())
 	for v := len(in); v < len(c.values); v++ {
@@ -181,7 +186,10 @@ func (c *compiler) newRegister() int {
 
 func (c *compiler) emit(v int) {
 	result := &c.values[v]
-	if result.uses == 0 {
+	if result.adam != nil {
+		c.emitAdam(v)
+	}
+	if result.uses == 0 || result.Func == adam {
 		return
 	}
 	var args [3]int
@@ -193,12 +201,8 @@ func (c *compiler) emit(v int) {
 		c.scalarSteps = append(c.scalarSteps, s)
 		return
 	}
-	for _, arg := range result.Args {
-		if old := c.values[arg]; old.lastUse == v && old.slot >= len(c.values) && !slices.Contains(c.free, old.slot) {
-			c.free = append(c.free, old.slot)
-		}
-	}
-	result.slot = c.destination(v)
+	c.release(v)
+	result.slot = c.destination(v, v)
 	s.dst, s.run = result.slot, vector.MulAdd()
 	if s.f != mulAdd {
 		s.run = vector.MapOf(s.f)
@@ -207,8 +211,18 @@ func (c *compiler) emit(v int) {
 	c.work += 1 + funcWork[s.f]
 }
 
-// destination returns the slot for a value: that of a float32 output if it has one, or a register.
-func (c *compiler) destination(v int) int {
+// release frees the registers that an instruction is the last to read.
+func (c *compiler) release(v int) {
+	for _, arg := range c.values[v].Args {
+		if old := c.values[arg]; old.lastUse == v && old.slot >= len(c.values) && !slices.Contains(c.free, old.slot) {
+			c.free = append(c.free, old.slot)
+		}
+	}
+}
+
+// destination returns the slot for a value that the given instruction computes: that of a float32
+// output if it has one, or a register.
+func (c *compiler) destination(v, instruction int) int {
 	for i := range c.outputs {
 		o := &c.outputs[i]
 		if o.slot != v || o.array.DType() != prim.Float32 {
@@ -216,7 +230,7 @@ func (c *compiler) destination(v int) int {
 		}
 		o.direct = true
 		for _, in := range c.inPlace {
-			if c.values[in.slot].lastUse > v {
+			if c.values[in.slot].lastUse > instruction {
 				o.hazards = append(o.hazards, in.array)
 			}
 		}

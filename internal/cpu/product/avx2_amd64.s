@@ -211,6 +211,7 @@ skip13:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip12:
@@ -310,6 +311,7 @@ skip16:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip15:
@@ -1591,6 +1593,7 @@ skip68:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip67:
@@ -1678,6 +1681,7 @@ skip71:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip70:
@@ -2811,6 +2815,7 @@ skip123:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip122:
@@ -2886,6 +2891,7 @@ skip126:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
 skip125:

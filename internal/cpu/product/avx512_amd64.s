@@ -7,7 +7,7 @@
 
 // func denseAVX512(k *block)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·denseAVX512(SB), NOSPLIT, $24-8
+TEXT ·denseAVX512(SB), NOSPLIT, $56-8
 	MOVQ   k+0(FP), DI
 	IMUL3Q $0x00000004, block_bStride+0(DI), AX
 	MOVQ   AX, 16(SP)
@@ -47,25 +47,27 @@ skip9:
 	JE   height7
 
 height8:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ 32(BX), AX
-	LEAQ (CX)(AX*4), R12
-	MOVQ 40(BX), AX
-	LEAQ (CX)(AX*4), R13
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   32(BX), AX
+	LEAQ   (CX)(AX*4), R12
+	MOVQ   40(BX), AX
+	LEAQ   (CX)(AX*4), R13
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000018, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
 nextTile10:
 	MOVQ block_columns+0(DI), CX
@@ -299,9 +301,9 @@ skip17:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip28
+	JL         skip29
 
-loop29:
+loop30:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -326,9 +328,9 @@ loop29:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop29
+	JGE          loop30
 
-skip28:
+skip29:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -337,7 +339,7 @@ skip28:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip31
+	JE        skip32
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -354,12 +356,12 @@ skip28:
 	VADDPS    Z28, Z9, Z9
 	VADDPS    Z28, Z11, Z11
 
-skip31:
+skip32:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip32
+	JE      skip33
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip33
+	JNE     skip34
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -398,9 +400,9 @@ skip31:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 64(SI)(AX*4)
-	JMP       stored30
+	JMP       stored31
 
-skip33:
+skip34:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -426,10 +428,10 @@ skip33:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip32:
+skip33:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip34
+	JE           skip35
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -443,7 +445,7 @@ skip32:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip35
+	JE           skip36
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -458,11 +460,11 @@ skip32:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
+skip36:
 skip35:
-skip34:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip36
+	JE        skip37
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -501,7 +503,7 @@ skip34:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip36:
+skip37:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -521,13 +523,13 @@ skip36:
 	VMOVUPS Z10, (SI)(AX*4)
 	VMOVUPS Z11, K1, 64(SI)(AX*4)
 
-stored30:
+stored31:
 	JMP endOfRows11
 
 skip27:
 	CMPQ CX, $+48
 	JE   panels15
-	JG   skip37
+	JG   skip38
 
 	// A tile of 6 by 48.
 	MOVQ       (SP), BX
@@ -581,9 +583,9 @@ skip27:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip38
+	JL         skip40
 
-loop39:
+loop41:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -592,17 +594,14 @@ loop39:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -618,9 +617,9 @@ loop39:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop39
+	JGE          loop41
 
-skip38:
+skip40:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -629,7 +628,7 @@ skip38:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip41
+	JE        skip43
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -653,12 +652,12 @@ skip38:
 	VADDPS    Z28, Z14, Z14
 	VADDPS    Z28, Z17, Z17
 
-skip41:
+skip43:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip42
+	JE      skip44
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip43
+	JNE     skip45
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -709,9 +708,9 @@ skip41:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z17, Z17
 	VMOVUPS   Z17, K1, 128(SI)(AX*4)
-	JMP       stored40
+	JMP       stored42
 
-skip43:
+skip45:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -743,10 +742,10 @@ skip43:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z17, Z17
 
-skip42:
+skip44:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip44
+	JE           skip46
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -766,7 +765,7 @@ skip42:
 	VMAXPS       Z16, Z29, Z16
 	VMAXPS       Z17, Z29, Z17
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip45
+	JE           skip47
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -787,11 +786,11 @@ skip42:
 	VMINPS       Z16, Z28, Z16
 	VMINPS       Z17, Z28, Z17
 
-skip45:
-skip44:
+skip47:
+skip46:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip46
+	JE        skip48
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -842,7 +841,7 @@ skip44:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z17, K2, Z17
 
-skip46:
+skip48:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -868,13 +867,13 @@ skip46:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VMOVUPS Z17, K1, 128(SI)(AX*4)
 
-stored40:
+stored42:
 	JMP endOfRows11
 
-skip37:
+skip38:
 	CMPQ CX, $+64
 	JE   panels16
-	JG   skip47
+	JG   skip49
 
 	// A tile of 6 by 64.
 	MOVQ       (SP), BX
@@ -941,9 +940,9 @@ skip37:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip48
+	JL         skip51
 
-loop49:
+loop52:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -954,25 +953,21 @@ loop49:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -986,9 +981,9 @@ loop49:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop49
+	JGE          loop52
 
-skip48:
+skip51:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -997,7 +992,7 @@ skip48:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip51
+	JE        skip54
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -1028,12 +1023,12 @@ skip48:
 	VADDPS    Z28, Z19, Z19
 	VADDPS    Z28, Z23, Z23
 
-skip51:
+skip54:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip52
+	JE      skip55
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip53
+	JNE     skip56
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -1096,9 +1091,9 @@ skip51:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z23, Z23
 	VMOVUPS   Z23, K1, 192(SI)(AX*4)
-	JMP       stored50
+	JMP       stored53
 
-skip53:
+skip56:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -1136,10 +1131,10 @@ skip53:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z23, Z23
 
-skip52:
+skip55:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip54
+	JE           skip57
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -1165,7 +1160,7 @@ skip52:
 	VMAXPS       Z22, Z29, Z22
 	VMAXPS       Z23, Z29, Z23
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip55
+	JE           skip58
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -1192,11 +1187,11 @@ skip52:
 	VMINPS       Z22, Z28, Z22
 	VMINPS       Z23, Z28, Z23
 
-skip55:
-skip54:
+skip58:
+skip57:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip56
+	JE        skip59
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -1259,7 +1254,7 @@ skip54:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z23, K2, Z23
 
-skip56:
+skip59:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -1291,17 +1286,28 @@ skip56:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VMOVUPS Z23, K1, 192(SI)(AX*4)
 
-stored50:
+stored53:
 	JMP endOfRows11
 
-skip47:
+skip49:
 panels16:
 	// A tile of 6 by 64.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 48(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip61
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later60
+
+skip61:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -1332,41 +1338,66 @@ panels16:
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
 	PREFETCHT0 192(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       8(SP), SI
-	LEAQ       (R15)(R15*2), DX
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip57
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip58
 
-loop59:
+later60:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   8(SP), SI
+	LEAQ   (R15)(R15*2), DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip62
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip63
+
+loop64:
+	TESTQ      $+15, AX
+	JNE        fetched65
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	PREFETCHT1 (R13)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched65
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched65:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -1376,25 +1407,21 @@ loop59:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1414,25 +1441,21 @@ loop59:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	VBROADCASTSS 4(R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1446,22 +1469,38 @@ loop59:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop59
+	JGE          loop64
 
-skip58:
+skip63:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip57:
+skip62:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip60
+	JNE  skip66
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip61
+	JL   skip67
 
-loop62:
+loop68:
+	TESTQ      $+240, AX
+	JNE        fetched69
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched69
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched69:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -1471,25 +1510,21 @@ loop62:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1509,25 +1544,21 @@ loop62:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	VBROADCASTSS 64(R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1541,19 +1572,20 @@ loop62:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop62
+	JGE          loop68
 
-skip61:
+skip67:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip60:
+skip66:
 	SUBQ $+2, CX
-	JL   skip63
+	JL   skip70
 
-loop64:
+loop71:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -1564,25 +1596,21 @@ loop64:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1604,25 +1632,21 @@ loop64:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1636,14 +1660,14 @@ loop64:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop64
+	JGE          loop71
 
-skip63:
+skip70:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip65
+	JL   skip72
 
-loop66:
+loop73:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -1654,25 +1678,21 @@ loop66:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -1686,9 +1706,9 @@ loop66:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop66
+	JGE          loop73
 
-skip65:
+skip72:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1697,7 +1717,7 @@ skip65:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip68
+	JE      skip75
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -1728,12 +1748,12 @@ skip65:
 	VADDPS  Z28, Z19, Z19
 	VADDPS  Z28, Z23, Z23
 
-skip68:
+skip75:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip69
+	JE      skip76
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip70
+	JNE     skip77
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1790,9 +1810,9 @@ skip68:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z23, Z23
 	VMOVUPS Z23, 192(SI)(AX*4)
-	JMP     stored67
+	JMP     stored74
 
-skip70:
+skip77:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -1824,10 +1844,10 @@ skip70:
 	VADDPS 128(SI)(AX*4), Z22, Z22
 	VADDPS 192(SI)(AX*4), Z23, Z23
 
-skip69:
+skip76:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip71
+	JE           skip78
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -1853,7 +1873,7 @@ skip69:
 	VMAXPS       Z22, Z29, Z22
 	VMAXPS       Z23, Z29, Z23
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip72
+	JE           skip79
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -1880,11 +1900,11 @@ skip69:
 	VMINPS       Z22, Z28, Z22
 	VMINPS       Z23, Z28, Z23
 
-skip72:
-skip71:
+skip79:
+skip78:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip73
+	JE        skip80
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -1941,7 +1961,7 @@ skip71:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z23, K2, Z23
 
-skip73:
+skip80:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -1973,19 +1993,31 @@ skip73:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VMOVUPS Z23, 192(SI)(AX*4)
 
-stored67:
+stored74:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
+	MOVQ   $+0, 24(SP)
 	JMP    nextTile10
 
 panels15:
 	// A tile of 6 by 48.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 48(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip82
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later81
+
+skip82:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -2010,34 +2042,58 @@ panels15:
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip74
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip75
 
-loop76:
+later81:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip83
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip84
+
+loop85:
+	TESTQ      $+15, AX
+	JNE        fetched86
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	PREFETCHT1 (R13)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched86
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched86:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -2045,17 +2101,14 @@ loop76:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2075,17 +2128,14 @@ loop76:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2101,22 +2151,37 @@ loop76:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop76
+	JGE          loop85
 
-skip75:
+skip84:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip74:
+skip83:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip77
+	JNE  skip87
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip78
+	JL   skip88
 
-loop79:
+loop89:
+	TESTQ      $+240, AX
+	JNE        fetched90
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched90
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched90:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -2124,17 +2189,14 @@ loop79:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2154,17 +2216,14 @@ loop79:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2180,19 +2239,20 @@ loop79:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop79
+	JGE          loop89
 
-skip78:
+skip88:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip77:
+skip87:
 	SUBQ $+2, CX
-	JL   skip80
+	JL   skip91
 
-loop81:
+loop92:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -2201,17 +2261,14 @@ loop81:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2233,17 +2290,14 @@ loop81:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2259,14 +2313,14 @@ loop81:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop81
+	JGE          loop92
 
-skip80:
+skip91:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip82
+	JL   skip93
 
-loop83:
+loop94:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -2275,17 +2329,14 @@ loop83:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -2301,9 +2352,9 @@ loop83:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop83
+	JGE          loop94
 
-skip82:
+skip93:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2312,7 +2363,7 @@ skip82:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip85
+	JE      skip96
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -2336,12 +2387,12 @@ skip82:
 	VADDPS  Z28, Z14, Z14
 	VADDPS  Z28, Z17, Z17
 
-skip85:
+skip96:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip86
+	JE      skip97
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip87
+	JNE     skip98
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2386,9 +2437,9 @@ skip85:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z17, Z17
 	VMOVUPS Z17, 128(SI)(AX*4)
-	JMP     stored84
+	JMP     stored95
 
-skip87:
+skip98:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -2414,10 +2465,10 @@ skip87:
 	VADDPS 64(SI)(AX*4), Z16, Z16
 	VADDPS 128(SI)(AX*4), Z17, Z17
 
-skip86:
+skip97:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip88
+	JE           skip99
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -2437,7 +2488,7 @@ skip86:
 	VMAXPS       Z16, Z29, Z16
 	VMAXPS       Z17, Z29, Z17
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip89
+	JE           skip100
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -2458,11 +2509,11 @@ skip86:
 	VMINPS       Z16, Z28, Z16
 	VMINPS       Z17, Z28, Z17
 
-skip89:
-skip88:
+skip100:
+skip99:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip90
+	JE        skip101
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -2507,7 +2558,7 @@ skip88:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z17, K2, Z17
 
-skip90:
+skip101:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -2533,19 +2584,31 @@ skip90:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VMOVUPS Z17, 128(SI)(AX*4)
 
-stored84:
+stored95:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
+	MOVQ   $+0, 24(SP)
 	JMP    nextTile10
 
 panels14:
 	// A tile of 6 by 32.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 48(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip103
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later102
+
+skip103:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -2564,28 +2627,51 @@ panels14:
 	MOVQ       40(BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip91
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip92
 
-loop93:
+later102:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip104
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip105
+
+loop106:
+	TESTQ      $+15, AX
+	JNE        fetched107
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	PREFETCHT1 (R13)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched107
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched107:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -2629,22 +2715,36 @@ loop93:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop93
+	JGE          loop106
 
-skip92:
+skip105:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip91:
+skip104:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip94
+	JNE  skip108
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip95
+	JL   skip109
 
-loop96:
+loop110:
+	TESTQ      $+240, AX
+	JNE        fetched111
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched111
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched111:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -2688,19 +2788,20 @@ loop96:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop96
+	JGE          loop110
 
-skip95:
+skip109:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip94:
+skip108:
 	SUBQ $+2, CX
-	JL   skip97
+	JL   skip112
 
-loop98:
+loop113:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -2747,14 +2848,14 @@ loop98:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop98
+	JGE          loop113
 
-skip97:
+skip112:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip99
+	JL   skip114
 
-loop100:
+loop115:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -2779,9 +2880,9 @@ loop100:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop100
+	JGE          loop115
 
-skip99:
+skip114:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2790,7 +2891,7 @@ skip99:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip102
+	JE      skip117
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -2807,12 +2908,12 @@ skip99:
 	VADDPS  Z28, Z9, Z9
 	VADDPS  Z28, Z11, Z11
 
-skip102:
+skip117:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip103
+	JE      skip118
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip104
+	JNE     skip119
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2845,9 +2946,9 @@ skip102:
 	VMOVUPS Z10, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 64(SI)(AX*4)
-	JMP     stored101
+	JMP     stored116
 
-skip104:
+skip119:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -2867,10 +2968,10 @@ skip104:
 	VADDPS (SI)(AX*4), Z10, Z10
 	VADDPS 64(SI)(AX*4), Z11, Z11
 
-skip103:
+skip118:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip105
+	JE           skip120
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -2884,7 +2985,7 @@ skip103:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip106
+	JE           skip121
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -2899,11 +3000,11 @@ skip103:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip106:
-skip105:
+skip121:
+skip120:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip107
+	JE        skip122
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -2936,7 +3037,7 @@ skip105:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip107:
+skip122:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -2956,7 +3057,7 @@ skip107:
 	VMOVUPS Z10, (SI)(AX*4)
 	VMOVUPS Z11, 64(SI)(AX*4)
 
-stored101:
+stored116:
 	JMP endOfRows11
 
 panels13:
@@ -2971,12 +3072,12 @@ panels13:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	CMPQ   block_aStep+0(DI), $+1
-	JNE    skip108
+	JNE    skip123
 	XORQ   AX, AX
 	SUBQ   $+4, CX
-	JL     skip109
+	JL     skip124
 
-loop110:
+loop125:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -3032,22 +3133,23 @@ loop110:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop110
+	JGE          loop125
 
-skip109:
+skip124:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip108:
+skip123:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip111
+	JNE  skip126
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip112
+	JL   skip127
 
-loop113:
+loop128:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -3103,19 +3205,20 @@ loop113:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop113
+	JGE          loop128
 
-skip112:
+skip127:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip111:
+skip126:
 	SUBQ $+4, CX
-	JL   skip114
+	JL   skip129
 
-loop115:
+loop130:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -3178,14 +3281,14 @@ loop115:
 	ADDQ         16(SP), SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop115
+	JGE          loop130
 
-skip114:
+skip129:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip116
+	JL   skip131
 
-loop117:
+loop132:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -3203,9 +3306,9 @@ loop117:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop117
+	JGE          loop132
 
-skip116:
+skip131:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3214,7 +3317,7 @@ skip116:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip119
+	JE      skip134
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -3224,12 +3327,12 @@ skip116:
 	VADDPS  Z28, Z4, Z4
 	VADDPS  Z28, Z5, Z5
 
-skip119:
+skip134:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip120
+	JE      skip135
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip121
+	JNE     skip136
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3250,9 +3353,9 @@ skip119:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, (SI)(AX*4)
-	JMP     stored118
+	JMP     stored133
 
-skip121:
+skip136:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -3266,10 +3369,10 @@ skip121:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Z5, Z5
 
-skip120:
+skip135:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip122
+	JE           skip137
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -3277,7 +3380,7 @@ skip120:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip123
+	JE           skip138
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -3286,11 +3389,11 @@ skip120:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip123:
-skip122:
+skip138:
+skip137:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip124
+	JE        skip139
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -3311,7 +3414,7 @@ skip122:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip124:
+skip139:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -3325,42 +3428,44 @@ skip124:
 	MOVQ    40(BX), AX
 	VMOVUPS Z5, (SI)(AX*4)
 
-stored118:
+stored133:
 endOfRows11:
 	ADDQ $+6, (SP)
 	JMP  nextRows1
 
 height7:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ 32(BX), AX
-	LEAQ (CX)(AX*4), R12
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   32(BX), AX
+	LEAQ   (CX)(AX*4), R12
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000014, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile125:
+nextTile140:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels131
+	JG   panels146
 	CMPQ CX, $+64
-	JG   panels130
+	JG   panels145
 	CMPQ CX, $+0
-	JE   endOfRows126
+	JE   endOfRows141
 	CMPQ CX, $+16
-	JE   panels128
-	JG   skip132
+	JE   panels143
+	JG   skip147
 
 	// A tile of 5 by 16.
 	VXORPS Z0, Z0, Z0
@@ -3372,9 +3477,9 @@ nextTile125:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip133
+	JL     skip148
 
-loop134:
+loop149:
 	MOVQ         (BX), AX
 	VMOVUPS.Z    (SI), K1, Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -3390,9 +3495,9 @@ loop134:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop134
+	JGE          loop149
 
-skip133:
+skip148:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -3401,7 +3506,7 @@ skip133:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip136
+	JE        skip151
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -3410,12 +3515,12 @@ skip133:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z4, Z4
 
-skip136:
+skip151:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip137
+	JE      skip152
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip138
+	JNE     skip153
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -3438,9 +3543,9 @@ skip136:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z4, Z4
 	VMOVUPS   Z4, K1, (SI)(AX*4)
-	JMP       stored135
+	JMP       stored150
 
-skip138:
+skip153:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -3457,17 +3562,17 @@ skip138:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z4, Z4
 
-skip137:
+skip152:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip139
+	JE           skip154
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	VMAXPS       Z4, Z29, Z4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip140
+	JE           skip155
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -3475,11 +3580,11 @@ skip137:
 	VMINPS       Z3, Z28, Z3
 	VMINPS       Z4, Z28, Z4
 
-skip140:
-skip139:
+skip155:
+skip154:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip141
+	JE        skip156
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -3502,7 +3607,7 @@ skip139:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z4, K2, Z4
 
-skip141:
+skip156:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -3514,13 +3619,13 @@ skip141:
 	MOVQ    32(BX), AX
 	VMOVUPS Z4, K1, (SI)(AX*4)
 
-stored135:
-	JMP endOfRows126
+stored150:
+	JMP endOfRows141
 
-skip132:
+skip147:
 	CMPQ CX, $+32
-	JE   panels129
-	JG   skip142
+	JE   panels144
+	JG   skip157
 
 	// A tile of 5 by 32.
 	MOVQ       (SP), BX
@@ -3557,9 +3662,9 @@ skip132:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip143
+	JL         skip159
 
-loop144:
+loop160:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -3581,9 +3686,9 @@ loop144:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop144
+	JGE          loop160
 
-skip143:
+skip159:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -3592,7 +3697,7 @@ skip143:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip146
+	JE        skip162
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -3607,12 +3712,12 @@ skip143:
 	VADDPS    Z28, Z7, Z7
 	VADDPS    Z28, Z9, Z9
 
-skip146:
+skip162:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip147
+	JE      skip163
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip148
+	JNE     skip164
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -3645,9 +3750,9 @@ skip146:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z9, Z9
 	VMOVUPS   Z9, K1, 64(SI)(AX*4)
-	JMP       stored145
+	JMP       stored161
 
-skip148:
+skip164:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -3669,10 +3774,10 @@ skip148:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z9, Z9
 
-skip147:
+skip163:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip149
+	JE           skip165
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -3684,7 +3789,7 @@ skip147:
 	VMAXPS       Z8, Z29, Z8
 	VMAXPS       Z9, Z29, Z9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip150
+	JE           skip166
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -3697,11 +3802,11 @@ skip147:
 	VMINPS       Z8, Z28, Z8
 	VMINPS       Z9, Z28, Z9
 
-skip150:
-skip149:
+skip166:
+skip165:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip151
+	JE        skip167
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -3734,7 +3839,7 @@ skip149:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z9, K2, Z9
 
-skip151:
+skip167:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -3751,13 +3856,13 @@ skip151:
 	VMOVUPS Z8, (SI)(AX*4)
 	VMOVUPS Z9, K1, 64(SI)(AX*4)
 
-stored145:
-	JMP endOfRows126
+stored161:
+	JMP endOfRows141
 
-skip142:
+skip157:
 	CMPQ CX, $+48
-	JE   panels130
-	JG   skip152
+	JE   panels145
+	JG   skip168
 
 	// A tile of 5 by 48.
 	MOVQ       (SP), BX
@@ -3804,9 +3909,9 @@ skip142:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip153
+	JL         skip170
 
-loop154:
+loop171:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -3815,17 +3920,14 @@ loop154:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -3837,9 +3939,9 @@ loop154:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop154
+	JGE          loop171
 
-skip153:
+skip170:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -3848,7 +3950,7 @@ skip153:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip156
+	JE        skip173
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -3869,12 +3971,12 @@ skip153:
 	VADDPS    Z28, Z11, Z11
 	VADDPS    Z28, Z14, Z14
 
-skip156:
+skip173:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip157
+	JE      skip174
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip158
+	JNE     skip175
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -3917,9 +4019,9 @@ skip156:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z14, Z14
 	VMOVUPS   Z14, K1, 128(SI)(AX*4)
-	JMP       stored155
+	JMP       stored172
 
-skip158:
+skip175:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -3946,10 +4048,10 @@ skip158:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z14, Z14
 
-skip157:
+skip174:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip159
+	JE           skip176
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -3966,7 +4068,7 @@ skip157:
 	VMAXPS       Z13, Z29, Z13
 	VMAXPS       Z14, Z29, Z14
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip160
+	JE           skip177
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -3984,11 +4086,11 @@ skip157:
 	VMINPS       Z13, Z28, Z13
 	VMINPS       Z14, Z28, Z14
 
-skip160:
-skip159:
+skip177:
+skip176:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip161
+	JE        skip178
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -4031,7 +4133,7 @@ skip159:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z14, K2, Z14
 
-skip161:
+skip178:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -4053,13 +4155,13 @@ skip161:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VMOVUPS Z14, K1, 128(SI)(AX*4)
 
-stored155:
-	JMP endOfRows126
+stored172:
+	JMP endOfRows141
 
-skip152:
+skip168:
 	CMPQ CX, $+64
-	JE   panels131
-	JG   skip162
+	JE   panels146
+	JG   skip179
 
 	// A tile of 5 by 64.
 	MOVQ       (SP), BX
@@ -4117,9 +4219,9 @@ skip152:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip163
+	JL         skip181
 
-loop164:
+loop182:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -4130,25 +4232,21 @@ loop164:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4157,9 +4255,9 @@ loop164:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop164
+	JGE          loop182
 
-skip163:
+skip181:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -4168,7 +4266,7 @@ skip163:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip166
+	JE        skip184
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -4195,12 +4293,12 @@ skip163:
 	VADDPS    Z28, Z15, Z15
 	VADDPS    Z28, Z19, Z19
 
-skip166:
+skip184:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip167
+	JE      skip185
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip168
+	JNE     skip186
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -4253,9 +4351,9 @@ skip166:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z19, Z19
 	VMOVUPS   Z19, K1, 192(SI)(AX*4)
-	JMP       stored165
+	JMP       stored183
 
-skip168:
+skip186:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -4287,10 +4385,10 @@ skip168:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z19, Z19
 
-skip167:
+skip185:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip169
+	JE           skip187
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -4312,7 +4410,7 @@ skip167:
 	VMAXPS       Z18, Z29, Z18
 	VMAXPS       Z19, Z29, Z19
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip170
+	JE           skip188
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -4335,11 +4433,11 @@ skip167:
 	VMINPS       Z18, Z28, Z18
 	VMINPS       Z19, Z28, Z19
 
-skip170:
-skip169:
+skip188:
+skip187:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip171
+	JE        skip189
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -4392,7 +4490,7 @@ skip169:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z19, K2, Z19
 
-skip171:
+skip189:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -4419,17 +4517,28 @@ skip171:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VMOVUPS Z19, K1, 192(SI)(AX*4)
 
-stored165:
-	JMP endOfRows126
+stored183:
+	JMP endOfRows141
 
-skip162:
-panels131:
+skip179:
+panels146:
 	// A tile of 5 by 64.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 40(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip191
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later190
+
+skip191:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -4455,37 +4564,61 @@ panels131:
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
 	PREFETCHT0 192(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	MOVQ       8(SP), SI
-	LEAQ       (R15)(R15*2), DX
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip172
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip173
 
-loop174:
+later190:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   8(SP), SI
+	LEAQ   (R15)(R15*2), DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip192
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip193
+
+loop194:
+	TESTQ      $+15, AX
+	JNE        fetched195
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched195
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched195:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4495,25 +4628,21 @@ loop174:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4528,25 +4657,21 @@ loop174:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	VBROADCASTSS 4(R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4555,22 +4680,38 @@ loop174:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop174
+	JGE          loop194
 
-skip173:
+skip193:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip172:
+skip192:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip175
+	JNE  skip196
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip176
+	JL   skip197
 
-loop177:
+loop198:
+	TESTQ      $+240, AX
+	JNE        fetched199
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched199
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched199:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4580,25 +4721,21 @@ loop177:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4613,25 +4750,21 @@ loop177:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	VBROADCASTSS 64(R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4640,19 +4773,20 @@ loop177:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop177
+	JGE          loop198
 
-skip176:
+skip197:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip175:
+skip196:
 	SUBQ $+2, CX
-	JL   skip178
+	JL   skip200
 
-loop179:
+loop201:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -4663,25 +4797,21 @@ loop179:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4698,25 +4828,21 @@ loop179:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4725,14 +4851,14 @@ loop179:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop179
+	JGE          loop201
 
-skip178:
+skip200:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip180
+	JL   skip202
 
-loop181:
+loop203:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -4743,25 +4869,21 @@ loop181:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VBROADCASTSS (R12)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
@@ -4770,9 +4892,9 @@ loop181:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop181
+	JGE          loop203
 
-skip180:
+skip202:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4781,7 +4903,7 @@ skip180:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip183
+	JE      skip205
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -4808,12 +4930,12 @@ skip180:
 	VADDPS  Z28, Z15, Z15
 	VADDPS  Z28, Z19, Z19
 
-skip183:
+skip205:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip184
+	JE      skip206
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip185
+	JNE     skip207
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4861,9 +4983,9 @@ skip183:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z19, Z19
 	VMOVUPS Z19, 192(SI)(AX*4)
-	JMP     stored182
+	JMP     stored204
 
-skip185:
+skip207:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -4890,10 +5012,10 @@ skip185:
 	VADDPS 128(SI)(AX*4), Z18, Z18
 	VADDPS 192(SI)(AX*4), Z19, Z19
 
-skip184:
+skip206:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip186
+	JE           skip208
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -4915,7 +5037,7 @@ skip184:
 	VMAXPS       Z18, Z29, Z18
 	VMAXPS       Z19, Z29, Z19
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip187
+	JE           skip209
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -4938,11 +5060,11 @@ skip184:
 	VMINPS       Z18, Z28, Z18
 	VMINPS       Z19, Z28, Z19
 
-skip187:
-skip186:
+skip209:
+skip208:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip188
+	JE        skip210
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -4990,7 +5112,7 @@ skip186:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z19, K2, Z19
 
-skip188:
+skip210:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -5017,19 +5139,31 @@ skip188:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VMOVUPS Z19, 192(SI)(AX*4)
 
-stored182:
+stored204:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile125
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile140
 
-panels130:
+panels145:
 	// A tile of 5 by 48.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 40(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip212
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later211
+
+skip212:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -5050,31 +5184,54 @@ panels130:
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip189
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip190
 
-loop191:
+later211:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip213
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip214
+
+loop215:
+	TESTQ      $+15, AX
+	JNE        fetched216
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched216
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched216:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5082,17 +5239,14 @@ loop191:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5108,17 +5262,14 @@ loop191:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5130,22 +5281,37 @@ loop191:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop191
+	JGE          loop215
 
-skip190:
+skip214:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip189:
+skip213:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip192
+	JNE  skip217
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip193
+	JL   skip218
 
-loop194:
+loop219:
+	TESTQ      $+240, AX
+	JNE        fetched220
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched220
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched220:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5153,17 +5319,14 @@ loop194:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5179,17 +5342,14 @@ loop194:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5201,19 +5361,20 @@ loop194:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop194
+	JGE          loop219
 
-skip193:
+skip218:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip192:
+skip217:
 	SUBQ $+2, CX
-	JL   skip195
+	JL   skip221
 
-loop196:
+loop222:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -5222,17 +5383,14 @@ loop196:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5250,17 +5408,14 @@ loop196:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5272,14 +5427,14 @@ loop196:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop196
+	JGE          loop222
 
-skip195:
+skip221:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip197
+	JL   skip223
 
-loop198:
+loop224:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -5288,17 +5443,14 @@ loop198:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -5310,9 +5462,9 @@ loop198:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop198
+	JGE          loop224
 
-skip197:
+skip223:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5321,7 +5473,7 @@ skip197:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip200
+	JE      skip226
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -5342,12 +5494,12 @@ skip197:
 	VADDPS  Z28, Z11, Z11
 	VADDPS  Z28, Z14, Z14
 
-skip200:
+skip226:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip201
+	JE      skip227
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip202
+	JNE     skip228
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5385,9 +5537,9 @@ skip200:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z14, Z14
 	VMOVUPS Z14, 128(SI)(AX*4)
-	JMP     stored199
+	JMP     stored225
 
-skip202:
+skip228:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -5409,10 +5561,10 @@ skip202:
 	VADDPS 64(SI)(AX*4), Z13, Z13
 	VADDPS 128(SI)(AX*4), Z14, Z14
 
-skip201:
+skip227:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip203
+	JE           skip229
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -5429,7 +5581,7 @@ skip201:
 	VMAXPS       Z13, Z29, Z13
 	VMAXPS       Z14, Z29, Z14
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip204
+	JE           skip230
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -5447,11 +5599,11 @@ skip201:
 	VMINPS       Z13, Z28, Z13
 	VMINPS       Z14, Z28, Z14
 
-skip204:
-skip203:
+skip230:
+skip229:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip205
+	JE        skip231
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -5489,7 +5641,7 @@ skip203:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z14, K2, Z14
 
-skip205:
+skip231:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -5511,19 +5663,31 @@ skip205:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VMOVUPS Z14, 128(SI)(AX*4)
 
-stored199:
+stored225:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile125
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile140
 
-panels129:
+panels144:
 	// A tile of 5 by 32.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 40(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip233
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later232
+
+skip233:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -5539,26 +5703,48 @@ panels129:
 	MOVQ       32(BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip206
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip207
 
-loop208:
+later232:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip234
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip235
+
+loop236:
+	TESTQ      $+15, AX
+	JNE        fetched237
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	PREFETCHT1 (R12)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched237
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched237:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -5596,22 +5782,36 @@ loop208:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop208
+	JGE          loop236
 
-skip207:
+skip235:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip206:
+skip234:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip209
+	JNE  skip238
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip210
+	JL   skip239
 
-loop211:
+loop240:
+	TESTQ      $+240, AX
+	JNE        fetched241
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched241
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched241:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -5649,19 +5849,20 @@ loop211:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop211
+	JGE          loop240
 
-skip210:
+skip239:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip209:
+skip238:
 	SUBQ $+2, CX
-	JL   skip212
+	JL   skip242
 
-loop213:
+loop243:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -5702,14 +5903,14 @@ loop213:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop213
+	JGE          loop243
 
-skip212:
+skip242:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip214
+	JL   skip244
 
-loop215:
+loop245:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -5731,9 +5932,9 @@ loop215:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop215
+	JGE          loop245
 
-skip214:
+skip244:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5742,7 +5943,7 @@ skip214:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip217
+	JE      skip247
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -5757,12 +5958,12 @@ skip214:
 	VADDPS  Z28, Z7, Z7
 	VADDPS  Z28, Z9, Z9
 
-skip217:
+skip247:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip218
+	JE      skip248
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip219
+	JNE     skip249
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5790,9 +5991,9 @@ skip217:
 	VMOVUPS Z8, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z9, Z9
 	VMOVUPS Z9, 64(SI)(AX*4)
-	JMP     stored216
+	JMP     stored246
 
-skip219:
+skip249:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -5809,10 +6010,10 @@ skip219:
 	VADDPS (SI)(AX*4), Z8, Z8
 	VADDPS 64(SI)(AX*4), Z9, Z9
 
-skip218:
+skip248:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip220
+	JE           skip250
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -5824,7 +6025,7 @@ skip218:
 	VMAXPS       Z8, Z29, Z8
 	VMAXPS       Z9, Z29, Z9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip221
+	JE           skip251
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -5837,11 +6038,11 @@ skip218:
 	VMINPS       Z8, Z28, Z8
 	VMINPS       Z9, Z28, Z9
 
-skip221:
-skip220:
+skip251:
+skip250:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip222
+	JE        skip252
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -5869,7 +6070,7 @@ skip220:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z9, K2, Z9
 
-skip222:
+skip252:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -5886,10 +6087,10 @@ skip222:
 	VMOVUPS Z8, (SI)(AX*4)
 	VMOVUPS Z9, 64(SI)(AX*4)
 
-stored216:
-	JMP endOfRows126
+stored246:
+	JMP endOfRows141
 
-panels128:
+panels143:
 	// A tile of 5 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -5900,12 +6101,12 @@ panels128:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	CMPQ   block_aStep+0(DI), $+1
-	JNE    skip223
+	JNE    skip253
 	XORQ   AX, AX
 	SUBQ   $+4, CX
-	JL     skip224
+	JL     skip254
 
-loop225:
+loop255:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -5953,22 +6154,23 @@ loop225:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop225
+	JGE          loop255
 
-skip224:
+skip254:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip223:
+skip253:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip226
+	JNE  skip256
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip227
+	JL   skip257
 
-loop228:
+loop258:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -6016,19 +6218,20 @@ loop228:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop228
+	JGE          loop258
 
-skip227:
+skip257:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip226:
+skip256:
 	SUBQ $+4, CX
-	JL   skip229
+	JL   skip259
 
-loop230:
+loop260:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -6083,14 +6286,14 @@ loop230:
 	ADDQ         16(SP), SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop230
+	JGE          loop260
 
-skip229:
+skip259:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip231
+	JL   skip261
 
-loop232:
+loop262:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -6106,9 +6309,9 @@ loop232:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop232
+	JGE          loop262
 
-skip231:
+skip261:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6117,7 +6320,7 @@ skip231:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip234
+	JE      skip264
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -6126,12 +6329,12 @@ skip231:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z4, Z4
 
-skip234:
+skip264:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip235
+	JE      skip265
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip236
+	JNE     skip266
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6149,9 +6352,9 @@ skip234:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Z4, Z4
 	VMOVUPS Z4, (SI)(AX*4)
-	JMP     stored233
+	JMP     stored263
 
-skip236:
+skip266:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -6163,17 +6366,17 @@ skip236:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Z4, Z4
 
-skip235:
+skip265:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip237
+	JE           skip267
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	VMAXPS       Z4, Z29, Z4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip238
+	JE           skip268
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -6181,11 +6384,11 @@ skip235:
 	VMINPS       Z3, Z28, Z3
 	VMINPS       Z4, Z28, Z4
 
-skip238:
-skip237:
+skip268:
+skip267:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip239
+	JE        skip269
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -6203,7 +6406,7 @@ skip237:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z4, K2, Z4
 
-skip239:
+skip269:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -6215,40 +6418,42 @@ skip239:
 	MOVQ    32(BX), AX
 	VMOVUPS Z4, (SI)(AX*4)
 
-stored233:
-endOfRows126:
+stored263:
+endOfRows141:
 	ADDQ $+5, (SP)
 	JMP  nextRows1
 
 height6:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000010, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile240:
+nextTile270:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels246
+	JG   panels276
 	CMPQ CX, $+64
-	JG   panels245
+	JG   panels275
 	CMPQ CX, $+0
-	JE   endOfRows241
+	JE   endOfRows271
 	CMPQ CX, $+16
-	JE   panels243
-	JG   skip247
+	JE   panels273
+	JG   skip277
 
 	// A tile of 4 by 16.
 	VXORPS Z0, Z0, Z0
@@ -6259,9 +6464,9 @@ nextTile240:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip248
+	JL     skip278
 
-loop249:
+loop279:
 	MOVQ         (BX), AX
 	VMOVUPS.Z    (SI), K1, Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -6275,9 +6480,9 @@ loop249:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop249
+	JGE          loop279
 
-skip248:
+skip278:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -6286,7 +6491,7 @@ skip248:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip251
+	JE        skip281
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -6294,12 +6499,12 @@ skip248:
 	VADDPS    Z28, Z2, Z2
 	VADDPS    Z28, Z3, Z3
 
-skip251:
+skip281:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip252
+	JE      skip282
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip253
+	JNE     skip283
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -6318,9 +6523,9 @@ skip251:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, (SI)(AX*4)
-	JMP       stored250
+	JMP       stored280
 
-skip253:
+skip283:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -6334,27 +6539,27 @@ skip253:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip252:
+skip282:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip254
+	JE           skip284
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip255
+	JE           skip285
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip255:
-skip254:
+skip285:
+skip284:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip256
+	JE        skip286
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -6373,7 +6578,7 @@ skip254:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip256:
+skip286:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -6383,13 +6588,13 @@ skip256:
 	MOVQ    24(BX), AX
 	VMOVUPS Z3, K1, (SI)(AX*4)
 
-stored250:
-	JMP endOfRows241
+stored280:
+	JMP endOfRows271
 
-skip247:
+skip277:
 	CMPQ CX, $+32
-	JE   panels244
-	JG   skip257
+	JE   panels274
+	JG   skip287
 
 	// A tile of 4 by 32.
 	MOVQ       (SP), BX
@@ -6421,9 +6626,9 @@ skip247:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip258
+	JL         skip289
 
-loop259:
+loop290:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -6442,9 +6647,9 @@ loop259:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop259
+	JGE          loop290
 
-skip258:
+skip289:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -6453,7 +6658,7 @@ skip258:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip261
+	JE        skip292
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -6466,12 +6671,12 @@ skip258:
 	VADDPS    Z28, Z5, Z5
 	VADDPS    Z28, Z7, Z7
 
-skip261:
+skip292:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip262
+	JE      skip293
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip263
+	JNE     skip294
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -6498,9 +6703,9 @@ skip261:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 	VMOVUPS   Z7, K1, 64(SI)(AX*4)
-	JMP       stored260
+	JMP       stored291
 
-skip263:
+skip294:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -6518,10 +6723,10 @@ skip263:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 
-skip262:
+skip293:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip264
+	JE           skip295
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -6531,7 +6736,7 @@ skip262:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip265
+	JE           skip296
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -6542,11 +6747,11 @@ skip262:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip265:
-skip264:
+skip296:
+skip295:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip266
+	JE        skip297
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -6573,7 +6778,7 @@ skip264:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip266:
+skip297:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -6587,13 +6792,13 @@ skip266:
 	VMOVUPS Z6, (SI)(AX*4)
 	VMOVUPS Z7, K1, 64(SI)(AX*4)
 
-stored260:
-	JMP endOfRows241
+stored291:
+	JMP endOfRows271
 
-skip257:
+skip287:
 	CMPQ CX, $+48
-	JE   panels245
-	JG   skip267
+	JE   panels275
+	JG   skip298
 
 	// A tile of 4 by 48.
 	MOVQ       (SP), BX
@@ -6633,9 +6838,9 @@ skip257:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip268
+	JL         skip300
 
-loop269:
+loop301:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -6644,17 +6849,14 @@ loop269:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -6662,9 +6864,9 @@ loop269:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop269
+	JGE          loop301
 
-skip268:
+skip300:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -6673,7 +6875,7 @@ skip268:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip271
+	JE        skip303
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -6691,12 +6893,12 @@ skip268:
 	VADDPS    Z28, Z8, Z8
 	VADDPS    Z28, Z11, Z11
 
-skip271:
+skip303:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip272
+	JE      skip304
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip273
+	JNE     skip305
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -6731,9 +6933,9 @@ skip271:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 128(SI)(AX*4)
-	JMP       stored270
+	JMP       stored302
 
-skip273:
+skip305:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -6755,10 +6957,10 @@ skip273:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip272:
+skip304:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip274
+	JE           skip306
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -6772,7 +6974,7 @@ skip272:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip275
+	JE           skip307
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -6787,11 +6989,11 @@ skip272:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip275:
-skip274:
+skip307:
+skip306:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip276
+	JE        skip308
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -6826,7 +7028,7 @@ skip274:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip276:
+skip308:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -6844,13 +7046,13 @@ skip276:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VMOVUPS Z11, K1, 128(SI)(AX*4)
 
-stored270:
-	JMP endOfRows241
+stored302:
+	JMP endOfRows271
 
-skip267:
+skip298:
 	CMPQ CX, $+64
-	JE   panels246
-	JG   skip277
+	JE   panels276
+	JG   skip309
 
 	// A tile of 4 by 64.
 	MOVQ       (SP), BX
@@ -6899,9 +7101,9 @@ skip267:
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip278
+	JL         skip311
 
-loop279:
+loop312:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -6912,31 +7114,27 @@ loop279:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop279
+	JGE          loop312
 
-skip278:
+skip311:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -6945,7 +7143,7 @@ skip278:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip281
+	JE        skip314
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -6968,12 +7166,12 @@ skip278:
 	VADDPS    Z28, Z11, Z11
 	VADDPS    Z28, Z15, Z15
 
-skip281:
+skip314:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip282
+	JE      skip315
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip283
+	JNE     skip316
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -7016,9 +7214,9 @@ skip281:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z15, Z15
 	VMOVUPS   Z15, K1, 192(SI)(AX*4)
-	JMP       stored280
+	JMP       stored313
 
-skip283:
+skip316:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -7044,10 +7242,10 @@ skip283:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z15, Z15
 
-skip282:
+skip315:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip284
+	JE           skip317
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -7065,7 +7263,7 @@ skip282:
 	VMAXPS       Z14, Z29, Z14
 	VMAXPS       Z15, Z29, Z15
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip285
+	JE           skip318
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -7084,11 +7282,11 @@ skip282:
 	VMINPS       Z14, Z28, Z14
 	VMINPS       Z15, Z28, Z15
 
-skip285:
-skip284:
+skip318:
+skip317:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip286
+	JE        skip319
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -7131,7 +7329,7 @@ skip284:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z15, K2, Z15
 
-skip286:
+skip319:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -7153,17 +7351,28 @@ skip286:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VMOVUPS Z15, K1, 192(SI)(AX*4)
 
-stored280:
-	JMP endOfRows241
+stored313:
+	JMP endOfRows271
 
-skip277:
-panels246:
+skip309:
+panels276:
 	// A tile of 4 by 64.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 32(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip321
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later320
+
+skip321:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -7184,33 +7393,56 @@ panels246:
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
 	PREFETCHT0 192(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	MOVQ       8(SP), SI
-	LEAQ       (R15)(R15*2), DX
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip287
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip288
 
-loop289:
+later320:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   8(SP), SI
+	LEAQ   (R15)(R15*2), DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip322
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip323
+
+loop324:
+	TESTQ      $+15, AX
+	JNE        fetched325
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched325
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched325:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -7220,25 +7452,21 @@ loop289:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VMOVUPS      64(SI), Z24
 	VMOVUPS      64(SI)(R15*1), Z25
 	VMOVUPS      64(SI)(R15*2), Z26
@@ -7248,44 +7476,56 @@ loop289:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop289
+	JGE          loop324
 
-skip288:
+skip323:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip287:
+skip322:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip290
+	JNE  skip326
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip291
+	JL   skip327
 
-loop292:
+loop328:
+	TESTQ      $+240, AX
+	JNE        fetched329
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched329
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+
+fetched329:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -7295,25 +7535,21 @@ loop292:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	VMOVUPS      64(SI), Z24
 	VMOVUPS      64(SI)(R15*1), Z25
 	VMOVUPS      64(SI)(R15*2), Z26
@@ -7323,41 +7559,38 @@ loop292:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   576(SI)(DX*1)
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop292
+	JGE          loop328
 
-skip291:
+skip327:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip290:
+skip326:
 	SUBQ $+2, CX
-	JL   skip293
+	JL   skip330
 
-loop294:
+loop331:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -7368,25 +7601,21 @@ loop294:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	ADDQ         16(SP), SI
 	MOVQ         8(BX), AX
 	VMOVUPS      (SI), Z24
@@ -7398,36 +7627,32 @@ loop294:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop294
+	JGE          loop331
 
-skip293:
+skip330:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip295
+	JL   skip332
 
-loop296:
+loop333:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -7438,31 +7663,27 @@ loop296:
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	PREFETCHT0   512(SI)(DX*1)
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop296
+	JGE          loop333
 
-skip295:
+skip332:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7471,7 +7692,7 @@ skip295:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip298
+	JE      skip335
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -7494,12 +7715,12 @@ skip295:
 	VADDPS  Z28, Z11, Z11
 	VADDPS  Z28, Z15, Z15
 
-skip298:
+skip335:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip299
+	JE      skip336
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip300
+	JNE     skip337
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7538,9 +7759,9 @@ skip298:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z15, Z15
 	VMOVUPS Z15, 192(SI)(AX*4)
-	JMP     stored297
+	JMP     stored334
 
-skip300:
+skip337:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -7562,10 +7783,10 @@ skip300:
 	VADDPS 128(SI)(AX*4), Z14, Z14
 	VADDPS 192(SI)(AX*4), Z15, Z15
 
-skip299:
+skip336:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip301
+	JE           skip338
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -7583,7 +7804,7 @@ skip299:
 	VMAXPS       Z14, Z29, Z14
 	VMAXPS       Z15, Z29, Z15
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip302
+	JE           skip339
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -7602,11 +7823,11 @@ skip299:
 	VMINPS       Z14, Z28, Z14
 	VMINPS       Z15, Z28, Z15
 
-skip302:
-skip301:
+skip339:
+skip338:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip303
+	JE        skip340
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -7645,7 +7866,7 @@ skip301:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z15, K2, Z15
 
-skip303:
+skip340:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -7667,19 +7888,31 @@ skip303:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VMOVUPS Z15, 192(SI)(AX*4)
 
-stored297:
+stored334:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile240
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile270
 
-panels245:
+panels275:
 	// A tile of 4 by 48.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 32(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip342
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later341
+
+skip342:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -7696,28 +7929,50 @@ panels245:
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
 	PREFETCHT0 128(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip304
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip305
 
-loop306:
+later341:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip343
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip344
+
+loop345:
+	TESTQ      $+15, AX
+	JNE        fetched346
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched346
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched346:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -7725,17 +7980,14 @@ loop306:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7747,17 +7999,14 @@ loop306:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 4(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 4(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 4(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7765,22 +8014,37 @@ loop306:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop306
+	JGE          loop345
 
-skip305:
+skip344:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip304:
+skip343:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip307
+	JNE  skip347
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip308
+	JL   skip348
 
-loop309:
+loop349:
+	TESTQ      $+240, AX
+	JNE        fetched350
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched350
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+
+fetched350:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -7788,17 +8052,14 @@ loop309:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7810,17 +8071,14 @@ loop309:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   576(SI)
 	VBROADCASTSS 64(R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   576(SI)(R15*1)
 	VBROADCASTSS 64(R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   576(SI)(R15*2)
 	VBROADCASTSS 64(R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7828,19 +8086,20 @@ loop309:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop309
+	JGE          loop349
 
-skip308:
+skip348:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip307:
+skip347:
 	SUBQ $+2, CX
-	JL   skip310
+	JL   skip351
 
-loop311:
+loop352:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -7849,17 +8108,14 @@ loop311:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7873,17 +8129,14 @@ loop311:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7891,14 +8144,14 @@ loop311:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop311
+	JGE          loop352
 
-skip310:
+skip351:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip312
+	JL   skip353
 
-loop313:
+loop354:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -7907,17 +8160,14 @@ loop313:
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
-	PREFETCHT0   512(SI)
 	VBROADCASTSS (R9)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z3
 	VFMADD231PS  Z28, Z25, Z4
 	VFMADD231PS  Z28, Z26, Z5
-	PREFETCHT0   512(SI)(R15*1)
 	VBROADCASTSS (R10)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z6
 	VFMADD231PS  Z28, Z25, Z7
 	VFMADD231PS  Z28, Z26, Z8
-	PREFETCHT0   512(SI)(R15*2)
 	VBROADCASTSS (R11)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z9
 	VFMADD231PS  Z28, Z25, Z10
@@ -7925,9 +8175,9 @@ loop313:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop313
+	JGE          loop354
 
-skip312:
+skip353:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7936,7 +8186,7 @@ skip312:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip315
+	JE      skip356
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -7954,12 +8204,12 @@ skip312:
 	VADDPS  Z28, Z8, Z8
 	VADDPS  Z28, Z11, Z11
 
-skip315:
+skip356:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip316
+	JE      skip357
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip317
+	JNE     skip358
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7990,9 +8240,9 @@ skip315:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 128(SI)(AX*4)
-	JMP     stored314
+	JMP     stored355
 
-skip317:
+skip358:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -8010,10 +8260,10 @@ skip317:
 	VADDPS 64(SI)(AX*4), Z10, Z10
 	VADDPS 128(SI)(AX*4), Z11, Z11
 
-skip316:
+skip357:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip318
+	JE           skip359
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -8027,7 +8277,7 @@ skip316:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip319
+	JE           skip360
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -8042,11 +8292,11 @@ skip316:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip319:
-skip318:
+skip360:
+skip359:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip320
+	JE        skip361
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -8077,7 +8327,7 @@ skip318:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip320:
+skip361:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -8095,19 +8345,31 @@ skip320:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VMOVUPS Z11, 128(SI)(AX*4)
 
-stored314:
+stored355:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile240
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile270
 
-panels244:
+panels274:
 	// A tile of 4 by 32.
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
+	MOVQ (SP), BX
+	SHLQ $0x03, BX
+	ADDQ block_cRows+0(DI), BX
+	MOVQ block_c+0(DI), SI
+	LEAQ (SI)(R14*4), SI
+	MOVQ SI, 32(SP)
+	MOVQ BX, 40(SP)
+	LEAQ 32(BX), AX
+	MOVQ AX, 48(SP)
+	CMPQ block_aStep+0(DI), $+0
+	JE   skip363
+	CMPQ block_aColumns+8(DI), $+96
+	JGE  later362
+
+skip363:
+	MOVQ       AX, 40(SP)
 	MOVQ       (BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
@@ -8120,24 +8382,45 @@ panels244:
 	MOVQ       24(BX), AX
 	PREFETCHT0 (SI)(AX*4)
 	PREFETCHT0 64(SI)(AX*4)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       8(SP), SI
-	MOVQ       block_aColumns+0(DI), BX
-	MOVQ       block_aColumns+8(DI), CX
-	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip321
-	XORQ       AX, AX
-	SUBQ       $+2, CX
-	JL         skip322
 
-loop323:
+later362:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   8(SP), SI
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	CMPQ   block_aStep+0(DI), $+1
+	JNE    skip364
+	XORQ   AX, AX
+	SUBQ   $+2, CX
+	JL     skip365
+
+loop366:
+	TESTQ      $+15, AX
+	JNE        fetched367
+	MOVQ       24(SP), BX
+	LEAQ       (BX)(AX*4), BX
+	PREFETCHT1 (R8)(BX*1)
+	PREFETCHT1 (R9)(BX*1)
+	PREFETCHT1 (R10)(BX*1)
+	PREFETCHT1 (R11)(BX*1)
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched367
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched367:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -8169,22 +8452,36 @@ loop323:
 	ADDQ         $+2, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop323
+	JGE          loop366
 
-skip322:
+skip365:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip321:
+skip364:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip324
+	JNE  skip368
 	XORQ AX, AX
 	SUBQ $+2, CX
-	JL   skip325
+	JL   skip369
 
-loop326:
+loop370:
+	TESTQ      $+240, AX
+	JNE        fetched371
+	MOVQ       40(SP), BX
+	CMPQ       BX, 48(SP)
+	JE         fetched371
+	ADDQ       $+8, 40(SP)
+	MOVQ       (BX), BX
+	SHLQ       $0x02, BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+
+fetched371:
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -8216,19 +8513,20 @@ loop326:
 	ADDQ         $+32, AX
 	ADDQ         $+128, SI
 	SUBQ         $+2, CX
-	JGE          loop326
+	JGE          loop370
 
-skip325:
+skip369:
 	ADDQ $+2, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip324:
+skip368:
 	SUBQ $+2, CX
-	JL   skip327
+	JL   skip372
 
-loop328:
+loop373:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -8263,14 +8561,14 @@ loop328:
 	ADDQ         16(SP), SI
 	ADDQ         $+16, BX
 	SUBQ         $+2, CX
-	JGE          loop328
+	JGE          loop373
 
-skip327:
+skip372:
 	ADDQ $+2, CX
 	SUBQ $+1, CX
-	JL   skip329
+	JL   skip374
 
-loop330:
+loop375:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -8289,9 +8587,9 @@ loop330:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop330
+	JGE          loop375
 
-skip329:
+skip374:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8300,7 +8598,7 @@ skip329:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip332
+	JE      skip377
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -8313,12 +8611,12 @@ skip329:
 	VADDPS  Z28, Z5, Z5
 	VADDPS  Z28, Z7, Z7
 
-skip332:
+skip377:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip333
+	JE      skip378
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip334
+	JNE     skip379
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8341,9 +8639,9 @@ skip332:
 	VMOVUPS Z6, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z7, Z7
 	VMOVUPS Z7, 64(SI)(AX*4)
-	JMP     stored331
+	JMP     stored376
 
-skip334:
+skip379:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -8357,10 +8655,10 @@ skip334:
 	VADDPS (SI)(AX*4), Z6, Z6
 	VADDPS 64(SI)(AX*4), Z7, Z7
 
-skip333:
+skip378:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip335
+	JE           skip380
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -8370,7 +8668,7 @@ skip333:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip336
+	JE           skip381
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -8381,11 +8679,11 @@ skip333:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip336:
-skip335:
+skip381:
+skip380:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip337
+	JE        skip382
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -8408,7 +8706,7 @@ skip335:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip337:
+skip382:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -8422,10 +8720,10 @@ skip337:
 	VMOVUPS Z6, (SI)(AX*4)
 	VMOVUPS Z7, 64(SI)(AX*4)
 
-stored331:
-	JMP endOfRows241
+stored376:
+	JMP endOfRows271
 
-panels243:
+panels273:
 	// A tile of 4 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -8435,12 +8733,12 @@ panels243:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	CMPQ   block_aStep+0(DI), $+1
-	JNE    skip338
+	JNE    skip383
 	XORQ   AX, AX
 	SUBQ   $+4, CX
-	JL     skip339
+	JL     skip384
 
-loop340:
+loop385:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -8480,22 +8778,23 @@ loop340:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop340
+	JGE          loop385
 
-skip339:
+skip384:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip338:
+skip383:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip341
+	JNE  skip386
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip342
+	JL   skip387
 
-loop343:
+loop388:
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
 	VFMADD231PS  Z28, Z24, Z0
@@ -8535,19 +8834,20 @@ loop343:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop343
+	JGE          loop388
 
-skip342:
+skip387:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
+	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip341:
+skip386:
 	SUBQ $+4, CX
-	JL   skip344
+	JL   skip389
 
-loop345:
+loop390:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -8594,14 +8894,14 @@ loop345:
 	ADDQ         16(SP), SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop345
+	JGE          loop390
 
-skip344:
+skip389:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip346
+	JL   skip391
 
-loop347:
+loop392:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -8615,9 +8915,9 @@ loop347:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop347
+	JGE          loop392
 
-skip346:
+skip391:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8626,7 +8926,7 @@ skip346:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip349
+	JE      skip394
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -8634,12 +8934,12 @@ skip346:
 	VADDPS  Z28, Z2, Z2
 	VADDPS  Z28, Z3, Z3
 
-skip349:
+skip394:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip350
+	JE      skip395
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip351
+	JNE     skip396
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8654,9 +8954,9 @@ skip349:
 	MOVQ    24(BX), AX
 	VADDPS  (SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, (SI)(AX*4)
-	JMP     stored348
+	JMP     stored393
 
-skip351:
+skip396:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -8666,27 +8966,27 @@ skip351:
 	MOVQ   24(BX), AX
 	VADDPS (SI)(AX*4), Z3, Z3
 
-skip350:
+skip395:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip352
+	JE           skip397
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip353
+	JE           skip398
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip353:
-skip352:
+skip398:
+skip397:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip354
+	JE        skip399
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -8701,7 +9001,7 @@ skip352:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip354:
+skip399:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8711,38 +9011,40 @@ skip354:
 	MOVQ    24(BX), AX
 	VMOVUPS Z3, (SI)(AX*4)
 
-stored348:
-endOfRows241:
+stored393:
+endOfRows271:
 	ADDQ $+4, (SP)
 	JMP  nextRows1
 
 height5:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x0000000c, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile355:
+nextTile400:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels361
+	JG   panels406
 	CMPQ CX, $+64
-	JG   panels360
+	JG   panels405
 	CMPQ CX, $+0
-	JE   endOfRows356
+	JE   endOfRows401
 	CMPQ CX, $+16
-	JE   panels358
-	JG   skip362
+	JE   panels403
+	JG   skip407
 
 	// A tile of 3 by 16.
 	VXORPS Z0, Z0, Z0
@@ -8752,9 +9054,9 @@ nextTile355:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip363
+	JL     skip408
 
-loop364:
+loop409:
 	MOVQ         (BX), AX
 	VMOVUPS.Z    (SI), K1, Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -8766,9 +9068,9 @@ loop364:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop364
+	JGE          loop409
 
-skip363:
+skip408:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -8777,19 +9079,19 @@ skip363:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip366
+	JE        skip411
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VADDPS    Z28, Z1, Z1
 	VADDPS    Z28, Z2, Z2
 
-skip366:
+skip411:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip367
+	JE      skip412
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip368
+	JNE     skip413
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -8804,9 +9106,9 @@ skip366:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 	VMOVUPS   Z2, K1, (SI)(AX*4)
-	JMP       stored365
+	JMP       stored410
 
-skip368:
+skip413:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -8817,25 +9119,25 @@ skip368:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip367:
+skip412:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip369
+	JE           skip414
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip370
+	JE           skip415
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip370:
-skip369:
+skip415:
+skip414:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip371
+	JE        skip416
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -8850,7 +9152,7 @@ skip369:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip371:
+skip416:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8858,13 +9160,13 @@ skip371:
 	MOVQ    16(BX), AX
 	VMOVUPS Z2, K1, (SI)(AX*4)
 
-stored365:
-	JMP endOfRows356
+stored410:
+	JMP endOfRows401
 
-skip362:
+skip407:
 	CMPQ CX, $+32
-	JE   panels359
-	JG   skip372
+	JE   panels404
+	JG   skip417
 
 	// A tile of 3 by 32.
 	VXORPS Z0, Z0, Z0
@@ -8877,9 +9179,9 @@ skip362:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip373
+	JL     skip418
 
-loop374:
+loop419:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -8895,9 +9197,9 @@ loop374:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop374
+	JGE          loop419
 
-skip373:
+skip418:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -8906,7 +9208,7 @@ skip373:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip376
+	JE        skip421
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -8917,12 +9219,12 @@ skip373:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z5, Z5
 
-skip376:
+skip421:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip377
+	JE      skip422
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip378
+	JNE     skip423
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -8943,9 +9245,9 @@ skip376:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 	VMOVUPS   Z5, K1, 64(SI)(AX*4)
-	JMP       stored375
+	JMP       stored420
 
-skip378:
+skip423:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -8959,10 +9261,10 @@ skip378:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 
-skip377:
+skip422:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip379
+	JE           skip424
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -8970,7 +9272,7 @@ skip377:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip380
+	JE           skip425
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -8979,11 +9281,11 @@ skip377:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip380:
-skip379:
+skip425:
+skip424:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip381
+	JE        skip426
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9004,7 +9306,7 @@ skip379:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip381:
+skip426:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -9015,13 +9317,13 @@ skip381:
 	VMOVUPS Z4, (SI)(AX*4)
 	VMOVUPS Z5, K1, 64(SI)(AX*4)
 
-stored375:
-	JMP endOfRows356
+stored420:
+	JMP endOfRows401
 
-skip372:
+skip417:
 	CMPQ CX, $+48
-	JE   panels360
-	JG   skip382
+	JE   panels405
+	JG   skip427
 
 	// A tile of 3 by 48.
 	VXORPS Z0, Z0, Z0
@@ -9037,9 +9339,9 @@ skip372:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip383
+	JL     skip428
 
-loop384:
+loop429:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -9059,9 +9361,9 @@ loop384:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop384
+	JGE          loop429
 
-skip383:
+skip428:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -9070,7 +9372,7 @@ skip383:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip386
+	JE        skip431
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -9085,12 +9387,12 @@ skip383:
 	VADDPS    Z28, Z5, Z5
 	VADDPS    Z28, Z8, Z8
 
-skip386:
+skip431:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip387
+	JE      skip432
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip388
+	JNE     skip433
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -9117,9 +9419,9 @@ skip386:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z8, Z8
 	VMOVUPS   Z8, K1, 128(SI)(AX*4)
-	JMP       stored385
+	JMP       stored430
 
-skip388:
+skip433:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -9136,10 +9438,10 @@ skip388:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z8, Z8
 
-skip387:
+skip432:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip389
+	JE           skip434
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -9150,7 +9452,7 @@ skip387:
 	VMAXPS       Z7, Z29, Z7
 	VMAXPS       Z8, Z29, Z8
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip390
+	JE           skip435
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -9162,11 +9464,11 @@ skip387:
 	VMINPS       Z7, Z28, Z7
 	VMINPS       Z8, Z28, Z8
 
-skip390:
-skip389:
+skip435:
+skip434:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip391
+	JE        skip436
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9193,7 +9495,7 @@ skip389:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z8, K2, Z8
 
-skip391:
+skip436:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -9207,13 +9509,13 @@ skip391:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VMOVUPS Z8, K1, 128(SI)(AX*4)
 
-stored385:
-	JMP endOfRows356
+stored430:
+	JMP endOfRows401
 
-skip382:
+skip427:
 	CMPQ CX, $+64
-	JE   panels361
-	JG   skip392
+	JE   panels406
+	JG   skip437
 
 	// A tile of 3 by 64.
 	VXORPS Z0, Z0, Z0
@@ -9233,9 +9535,9 @@ skip382:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip393
+	JL     skip438
 
-loop394:
+loop439:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -9259,9 +9561,9 @@ loop394:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop394
+	JGE          loop439
 
-skip393:
+skip438:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -9270,7 +9572,7 @@ skip393:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip396
+	JE        skip441
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -9289,12 +9591,12 @@ skip393:
 	VADDPS    Z28, Z7, Z7
 	VADDPS    Z28, Z11, Z11
 
-skip396:
+skip441:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip397
+	JE      skip442
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip398
+	JNE     skip443
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -9327,9 +9629,9 @@ skip396:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 192(SI)(AX*4)
-	JMP       stored395
+	JMP       stored440
 
-skip398:
+skip443:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -9349,10 +9651,10 @@ skip398:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip397:
+skip442:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip399
+	JE           skip444
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -9366,7 +9668,7 @@ skip397:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip400
+	JE           skip445
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -9381,11 +9683,11 @@ skip397:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip400:
-skip399:
+skip445:
+skip444:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip401
+	JE        skip446
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9418,7 +9720,7 @@ skip399:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip401:
+skip446:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -9435,11 +9737,11 @@ skip401:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VMOVUPS Z11, K1, 192(SI)(AX*4)
 
-stored395:
-	JMP endOfRows356
+stored440:
+	JMP endOfRows401
 
-skip392:
-panels361:
+skip437:
+panels406:
 	// A tile of 3 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -9458,9 +9760,9 @@ panels361:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip402
+	JL     skip447
 
-loop403:
+loop448:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -9484,9 +9786,9 @@ loop403:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop403
+	JGE          loop448
 
-skip402:
+skip447:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9495,7 +9797,7 @@ skip402:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip405
+	JE      skip450
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -9514,12 +9816,12 @@ skip402:
 	VADDPS  Z28, Z7, Z7
 	VADDPS  Z28, Z11, Z11
 
-skip405:
+skip450:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip406
+	JE      skip451
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip407
+	JNE     skip452
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9549,9 +9851,9 @@ skip405:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 192(SI)(AX*4)
-	JMP     stored404
+	JMP     stored449
 
-skip407:
+skip452:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -9568,10 +9870,10 @@ skip407:
 	VADDPS 128(SI)(AX*4), Z10, Z10
 	VADDPS 192(SI)(AX*4), Z11, Z11
 
-skip406:
+skip451:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip408
+	JE           skip453
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -9585,7 +9887,7 @@ skip406:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip409
+	JE           skip454
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -9600,11 +9902,11 @@ skip406:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip409:
-skip408:
+skip454:
+skip453:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip410
+	JE        skip455
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9634,7 +9936,7 @@ skip408:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip410:
+skip455:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -9651,13 +9953,14 @@ skip410:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VMOVUPS Z11, 192(SI)(AX*4)
 
-stored404:
+stored449:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile355
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile400
 
-panels360:
+panels405:
 	// A tile of 3 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -9672,9 +9975,9 @@ panels360:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip411
+	JL     skip456
 
-loop412:
+loop457:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -9694,9 +9997,9 @@ loop412:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop412
+	JGE          loop457
 
-skip411:
+skip456:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9705,7 +10008,7 @@ skip411:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip414
+	JE      skip459
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -9720,12 +10023,12 @@ skip411:
 	VADDPS  Z28, Z5, Z5
 	VADDPS  Z28, Z8, Z8
 
-skip414:
+skip459:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip415
+	JE      skip460
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip416
+	JNE     skip461
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9749,9 +10052,9 @@ skip414:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z8, Z8
 	VMOVUPS Z8, 128(SI)(AX*4)
-	JMP     stored413
+	JMP     stored458
 
-skip416:
+skip461:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -9765,10 +10068,10 @@ skip416:
 	VADDPS 64(SI)(AX*4), Z7, Z7
 	VADDPS 128(SI)(AX*4), Z8, Z8
 
-skip415:
+skip460:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip417
+	JE           skip462
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -9779,7 +10082,7 @@ skip415:
 	VMAXPS       Z7, Z29, Z7
 	VMAXPS       Z8, Z29, Z8
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip418
+	JE           skip463
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -9791,11 +10094,11 @@ skip415:
 	VMINPS       Z7, Z28, Z7
 	VMINPS       Z8, Z28, Z8
 
-skip418:
-skip417:
+skip463:
+skip462:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip419
+	JE        skip464
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9819,7 +10122,7 @@ skip417:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z8, K2, Z8
 
-skip419:
+skip464:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -9833,13 +10136,14 @@ skip419:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VMOVUPS Z8, 128(SI)(AX*4)
 
-stored413:
+stored458:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile355
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile400
 
-panels359:
+panels404:
 	// A tile of 3 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -9851,9 +10155,9 @@ panels359:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip420
+	JL     skip465
 
-loop421:
+loop466:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -9869,9 +10173,9 @@ loop421:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop421
+	JGE          loop466
 
-skip420:
+skip465:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9880,7 +10184,7 @@ skip420:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip423
+	JE      skip468
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -9891,12 +10195,12 @@ skip420:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z5, Z5
 
-skip423:
+skip468:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip424
+	JE      skip469
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip425
+	JNE     skip470
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9914,9 +10218,9 @@ skip423:
 	VMOVUPS Z4, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, 64(SI)(AX*4)
-	JMP     stored422
+	JMP     stored467
 
-skip425:
+skip470:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -9927,10 +10231,10 @@ skip425:
 	VADDPS (SI)(AX*4), Z4, Z4
 	VADDPS 64(SI)(AX*4), Z5, Z5
 
-skip424:
+skip469:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip426
+	JE           skip471
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -9938,7 +10242,7 @@ skip424:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip427
+	JE           skip472
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -9947,11 +10251,11 @@ skip424:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip427:
-skip426:
+skip472:
+skip471:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip428
+	JE        skip473
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -9969,7 +10273,7 @@ skip426:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip428:
+skip473:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -9980,10 +10284,10 @@ skip428:
 	VMOVUPS Z4, (SI)(AX*4)
 	VMOVUPS Z5, 64(SI)(AX*4)
 
-stored422:
-	JMP endOfRows356
+stored467:
+	JMP endOfRows401
 
-panels358:
+panels403:
 	// A tile of 3 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -9992,9 +10296,9 @@ panels358:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip429
+	JL     skip474
 
-loop430:
+loop475:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -10006,9 +10310,9 @@ loop430:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop430
+	JGE          loop475
 
-skip429:
+skip474:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -10017,19 +10321,19 @@ skip429:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip432
+	JE      skip477
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VADDPS  Z28, Z1, Z1
 	VADDPS  Z28, Z2, Z2
 
-skip432:
+skip477:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip433
+	JE      skip478
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip434
+	JNE     skip479
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -10041,9 +10345,9 @@ skip432:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Z2, Z2
 	VMOVUPS Z2, (SI)(AX*4)
-	JMP     stored431
+	JMP     stored476
 
-skip434:
+skip479:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -10051,25 +10355,25 @@ skip434:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Z2, Z2
 
-skip433:
+skip478:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip435
+	JE           skip480
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip436
+	JE           skip481
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip436:
-skip435:
+skip481:
+skip480:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip437
+	JE        skip482
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10081,7 +10385,7 @@ skip435:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip437:
+skip482:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -10089,36 +10393,38 @@ skip437:
 	MOVQ    16(BX), AX
 	VMOVUPS Z2, (SI)(AX*4)
 
-stored431:
-endOfRows356:
+stored476:
+endOfRows401:
 	ADDQ $+3, (SP)
 	JMP  nextRows1
 
 height4:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000008, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile438:
+nextTile483:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels444
+	JG   panels489
 	CMPQ CX, $+64
-	JG   panels443
+	JG   panels488
 	CMPQ CX, $+0
-	JE   endOfRows439
+	JE   endOfRows484
 	CMPQ CX, $+16
-	JE   panels441
-	JG   skip445
+	JE   panels486
+	JG   skip490
 
 	// A tile of 2 by 16.
 	VXORPS Z0, Z0, Z0
@@ -10127,9 +10433,9 @@ nextTile438:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip446
+	JL     skip491
 
-loop447:
+loop492:
 	MOVQ         (BX), AX
 	VMOVUPS.Z    (SI), K1, Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -10139,9 +10445,9 @@ loop447:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop447
+	JGE          loop492
 
-skip446:
+skip491:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -10150,18 +10456,18 @@ skip446:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip449
+	JE        skip494
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VADDPS    Z28, Z1, Z1
 
-skip449:
+skip494:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip450
+	JE      skip495
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip451
+	JNE     skip496
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -10172,9 +10478,9 @@ skip449:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 	VMOVUPS   Z1, K1, (SI)(AX*4)
-	JMP       stored448
+	JMP       stored493
 
-skip451:
+skip496:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -10182,23 +10488,23 @@ skip451:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip450:
+skip495:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip452
+	JE           skip497
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip453
+	JE           skip498
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip453:
-skip452:
+skip498:
+skip497:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip454
+	JE        skip499
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -10209,19 +10515,19 @@ skip452:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip454:
+skip499:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Z1, K1, (SI)(AX*4)
 
-stored448:
-	JMP endOfRows439
+stored493:
+	JMP endOfRows484
 
-skip445:
+skip490:
 	CMPQ CX, $+32
-	JE   panels442
-	JG   skip455
+	JE   panels487
+	JG   skip500
 
 	// A tile of 2 by 32.
 	VXORPS Z0, Z0, Z0
@@ -10232,9 +10538,9 @@ skip445:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip456
+	JL     skip501
 
-loop457:
+loop502:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -10247,9 +10553,9 @@ loop457:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop457
+	JGE          loop502
 
-skip456:
+skip501:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -10258,7 +10564,7 @@ skip456:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip459
+	JE        skip504
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -10267,12 +10573,12 @@ skip456:
 	VADDPS    Z28, Z1, Z1
 	VADDPS    Z28, Z3, Z3
 
-skip459:
+skip504:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip460
+	JE      skip505
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip461
+	JNE     skip506
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -10287,9 +10593,9 @@ skip459:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, 64(SI)(AX*4)
-	JMP       stored458
+	JMP       stored503
 
-skip461:
+skip506:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -10299,27 +10605,27 @@ skip461:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip460:
+skip505:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip462
+	JE           skip507
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip463
+	JE           skip508
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip463:
-skip462:
+skip508:
+skip507:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip464
+	JE        skip509
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10334,7 +10640,7 @@ skip462:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip464:
+skip509:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -10342,13 +10648,13 @@ skip464:
 	VMOVUPS Z2, (SI)(AX*4)
 	VMOVUPS Z3, K1, 64(SI)(AX*4)
 
-stored458:
-	JMP endOfRows439
+stored503:
+	JMP endOfRows484
 
-skip455:
+skip500:
 	CMPQ CX, $+48
-	JE   panels443
-	JG   skip465
+	JE   panels488
+	JG   skip510
 
 	// A tile of 2 by 48.
 	VXORPS Z0, Z0, Z0
@@ -10361,9 +10667,9 @@ skip455:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip466
+	JL     skip511
 
-loop467:
+loop512:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -10379,9 +10685,9 @@ loop467:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop467
+	JGE          loop512
 
-skip466:
+skip511:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -10390,7 +10696,7 @@ skip466:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip469
+	JE        skip514
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -10402,12 +10708,12 @@ skip466:
 	VADDPS    Z28, Z2, Z2
 	VADDPS    Z28, Z5, Z5
 
-skip469:
+skip514:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip470
+	JE      skip515
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip471
+	JNE     skip516
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -10426,9 +10732,9 @@ skip469:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 	VMOVUPS   Z5, K1, 128(SI)(AX*4)
-	JMP       stored468
+	JMP       stored513
 
-skip471:
+skip516:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -10440,10 +10746,10 @@ skip471:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 
-skip470:
+skip515:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip472
+	JE           skip517
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -10451,7 +10757,7 @@ skip470:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip473
+	JE           skip518
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -10460,11 +10766,11 @@ skip470:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip473:
-skip472:
+skip518:
+skip517:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip474
+	JE        skip519
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10483,7 +10789,7 @@ skip472:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip474:
+skip519:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -10493,13 +10799,13 @@ skip474:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VMOVUPS Z5, K1, 128(SI)(AX*4)
 
-stored468:
-	JMP endOfRows439
+stored513:
+	JMP endOfRows484
 
-skip465:
+skip510:
 	CMPQ CX, $+64
-	JE   panels444
-	JG   skip475
+	JE   panels489
+	JG   skip520
 
 	// A tile of 2 by 64.
 	VXORPS Z0, Z0, Z0
@@ -10515,9 +10821,9 @@ skip465:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip476
+	JL     skip521
 
-loop477:
+loop522:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -10536,9 +10842,9 @@ loop477:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop477
+	JGE          loop522
 
-skip476:
+skip521:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -10547,7 +10853,7 @@ skip476:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip479
+	JE        skip524
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -10562,12 +10868,12 @@ skip476:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z7, Z7
 
-skip479:
+skip524:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip480
+	JE      skip525
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip481
+	JNE     skip526
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -10590,9 +10896,9 @@ skip479:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 	VMOVUPS   Z7, K1, 192(SI)(AX*4)
-	JMP       stored478
+	JMP       stored523
 
-skip481:
+skip526:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -10606,10 +10912,10 @@ skip481:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 
-skip480:
+skip525:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip482
+	JE           skip527
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -10619,7 +10925,7 @@ skip480:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip483
+	JE           skip528
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -10630,11 +10936,11 @@ skip480:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip483:
-skip482:
+skip528:
+skip527:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip484
+	JE        skip529
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10657,7 +10963,7 @@ skip482:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip484:
+skip529:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -10669,11 +10975,11 @@ skip484:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VMOVUPS Z7, K1, 192(SI)(AX*4)
 
-stored478:
-	JMP endOfRows439
+stored523:
+	JMP endOfRows484
 
-skip475:
-panels444:
+skip520:
+panels489:
 	// A tile of 2 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -10688,9 +10994,9 @@ panels444:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip485
+	JL     skip530
 
-loop486:
+loop531:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -10709,9 +11015,9 @@ loop486:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop486
+	JGE          loop531
 
-skip485:
+skip530:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -10720,7 +11026,7 @@ skip485:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip488
+	JE      skip533
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -10735,12 +11041,12 @@ skip485:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z7, Z7
 
-skip488:
+skip533:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip489
+	JE      skip534
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip490
+	JNE     skip535
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -10761,9 +11067,9 @@ skip488:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z7, Z7
 	VMOVUPS Z7, 192(SI)(AX*4)
-	JMP     stored487
+	JMP     stored532
 
-skip490:
+skip535:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -10775,10 +11081,10 @@ skip490:
 	VADDPS 128(SI)(AX*4), Z6, Z6
 	VADDPS 192(SI)(AX*4), Z7, Z7
 
-skip489:
+skip534:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip491
+	JE           skip536
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -10788,7 +11094,7 @@ skip489:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip492
+	JE           skip537
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -10799,11 +11105,11 @@ skip489:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip492:
-skip491:
+skip537:
+skip536:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip493
+	JE        skip538
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10824,7 +11130,7 @@ skip491:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip493:
+skip538:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -10836,13 +11142,14 @@ skip493:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VMOVUPS Z7, 192(SI)(AX*4)
 
-stored487:
+stored532:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile438
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile483
 
-panels443:
+panels488:
 	// A tile of 2 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -10854,9 +11161,9 @@ panels443:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip494
+	JL     skip539
 
-loop495:
+loop540:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -10872,9 +11179,9 @@ loop495:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop495
+	JGE          loop540
 
-skip494:
+skip539:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -10883,7 +11190,7 @@ skip494:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip497
+	JE      skip542
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -10895,12 +11202,12 @@ skip494:
 	VADDPS  Z28, Z2, Z2
 	VADDPS  Z28, Z5, Z5
 
-skip497:
+skip542:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip498
+	JE      skip543
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip499
+	JNE     skip544
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -10917,9 +11224,9 @@ skip497:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, 128(SI)(AX*4)
-	JMP     stored496
+	JMP     stored541
 
-skip499:
+skip544:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -10929,10 +11236,10 @@ skip499:
 	VADDPS 64(SI)(AX*4), Z4, Z4
 	VADDPS 128(SI)(AX*4), Z5, Z5
 
-skip498:
+skip543:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip500
+	JE           skip545
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -10940,7 +11247,7 @@ skip498:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip501
+	JE           skip546
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -10949,11 +11256,11 @@ skip498:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip501:
-skip500:
+skip546:
+skip545:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip502
+	JE        skip547
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -10970,7 +11277,7 @@ skip500:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip502:
+skip547:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -10980,13 +11287,14 @@ skip502:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VMOVUPS Z5, 128(SI)(AX*4)
 
-stored496:
+stored541:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile438
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile483
 
-panels442:
+panels487:
 	// A tile of 2 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -10996,9 +11304,9 @@ panels442:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip503
+	JL     skip548
 
-loop504:
+loop549:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11011,9 +11319,9 @@ loop504:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop504
+	JGE          loop549
 
-skip503:
+skip548:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11022,7 +11330,7 @@ skip503:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip506
+	JE      skip551
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -11031,12 +11339,12 @@ skip503:
 	VADDPS  Z28, Z1, Z1
 	VADDPS  Z28, Z3, Z3
 
-skip506:
+skip551:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip507
+	JE      skip552
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip508
+	JNE     skip553
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -11049,9 +11357,9 @@ skip506:
 	VMOVUPS Z2, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, 64(SI)(AX*4)
-	JMP     stored505
+	JMP     stored550
 
-skip508:
+skip553:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -11059,27 +11367,27 @@ skip508:
 	VADDPS (SI)(AX*4), Z2, Z2
 	VADDPS 64(SI)(AX*4), Z3, Z3
 
-skip507:
+skip552:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip509
+	JE           skip554
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip510
+	JE           skip555
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip510:
-skip509:
+skip555:
+skip554:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip511
+	JE        skip556
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11092,7 +11400,7 @@ skip509:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip511:
+skip556:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -11100,10 +11408,10 @@ skip511:
 	VMOVUPS Z2, (SI)(AX*4)
 	VMOVUPS Z3, 64(SI)(AX*4)
 
-stored505:
-	JMP endOfRows439
+stored550:
+	JMP endOfRows484
 
-panels441:
+panels486:
 	// A tile of 2 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11111,9 +11419,9 @@ panels441:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip512
+	JL     skip557
 
-loop513:
+loop558:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -11123,9 +11431,9 @@ loop513:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop513
+	JGE          loop558
 
-skip512:
+skip557:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11134,18 +11442,18 @@ skip512:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip515
+	JE      skip560
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VADDPS  Z28, Z1, Z1
 
-skip515:
+skip560:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip516
+	JE      skip561
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip517
+	JNE     skip562
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -11154,31 +11462,31 @@ skip515:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Z1, Z1
 	VMOVUPS Z1, (SI)(AX*4)
-	JMP     stored514
+	JMP     stored559
 
-skip517:
+skip562:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Z1, Z1
 
-skip516:
+skip561:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip518
+	JE           skip563
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip519
+	JE           skip564
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip519:
-skip518:
+skip564:
+skip563:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip520
+	JE        skip565
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11187,40 +11495,42 @@ skip518:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip520:
+skip565:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Z1, (SI)(AX*4)
 
-stored514:
-endOfRows439:
+stored559:
+endOfRows484:
 	ADDQ $+2, (SP)
 	JMP  nextRows1
 
 height3:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000004, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile521:
+nextTile566:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels527
+	JG   panels572
 	CMPQ CX, $+64
-	JG   panels526
+	JG   panels571
 	CMPQ CX, $+0
-	JE   endOfRows522
+	JE   endOfRows567
 	CMPQ CX, $+16
-	JE   panels524
-	JG   skip528
+	JE   panels569
+	JG   skip573
 
 	// A tile of 1 by 16.
 	VXORPS Z0, Z0, Z0
@@ -11228,9 +11538,9 @@ nextTile521:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip529
+	JL     skip574
 
-loop530:
+loop575:
 	MOVQ         (BX), AX
 	VMOVUPS.Z    (SI), K1, Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -11238,9 +11548,9 @@ loop530:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop530
+	JGE          loop575
 
-skip529:
+skip574:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -11249,62 +11559,62 @@ skip529:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip532
+	JE        skip577
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 
-skip532:
+skip577:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip533
+	JE      skip578
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip534
+	JNE     skip579
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VMOVUPS   Z0, K1, (SI)(AX*4)
-	JMP       stored531
+	JMP       stored576
 
-skip534:
+skip579:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
 
-skip533:
+skip578:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip535
+	JE           skip580
 	VMAXPS       Z0, Z29, Z0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip536
+	JE           skip581
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 
-skip536:
-skip535:
+skip581:
+skip580:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip537
+	JE        skip582
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z0, K2, Z0
 
-skip537:
+skip582:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 
-stored531:
-	JMP endOfRows522
+stored576:
+	JMP endOfRows567
 
-skip528:
+skip573:
 	CMPQ CX, $+32
-	JE   panels525
-	JG   skip538
+	JE   panels570
+	JG   skip583
 
 	// A tile of 1 by 32.
 	VXORPS Z0, Z0, Z0
@@ -11313,9 +11623,9 @@ skip528:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip539
+	JL     skip584
 
-loop540:
+loop585:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
@@ -11325,9 +11635,9 @@ loop540:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop540
+	JGE          loop585
 
-skip539:
+skip584:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -11336,19 +11646,19 @@ skip539:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip542
+	JE        skip587
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip542:
+skip587:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip543
+	JE      skip588
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip544
+	JNE     skip589
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -11357,31 +11667,31 @@ skip542:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 	VMOVUPS   Z1, K1, 64(SI)(AX*4)
-	JMP       stored541
+	JMP       stored586
 
-skip544:
+skip589:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip543:
+skip588:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip545
+	JE           skip590
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip546
+	JE           skip591
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip546:
-skip545:
+skip591:
+skip590:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip547
+	JE        skip592
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11390,18 +11700,18 @@ skip545:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip547:
+skip592:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
 
-stored541:
-	JMP endOfRows522
+stored586:
+	JMP endOfRows567
 
-skip538:
+skip583:
 	CMPQ CX, $+48
-	JE   panels526
-	JG   skip548
+	JE   panels571
+	JG   skip593
 
 	// A tile of 1 by 48.
 	VXORPS Z0, Z0, Z0
@@ -11411,9 +11721,9 @@ skip538:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip549
+	JL     skip594
 
-loop550:
+loop595:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11425,9 +11735,9 @@ loop550:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop550
+	JGE          loop595
 
-skip549:
+skip594:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -11436,7 +11746,7 @@ skip549:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip552
+	JE        skip597
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -11445,12 +11755,12 @@ skip549:
 	VMOVUPS.Z 128(CX), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip552:
+skip597:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip553
+	JE      skip598
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip554
+	JNE     skip599
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -11461,34 +11771,34 @@ skip552:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 	VMOVUPS   Z2, K1, 128(SI)(AX*4)
-	JMP       stored551
+	JMP       stored596
 
-skip554:
+skip599:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip553:
+skip598:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip555
+	JE           skip600
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip556
+	JE           skip601
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip556:
-skip555:
+skip601:
+skip600:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip557
+	JE        skip602
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11499,19 +11809,19 @@ skip555:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip557:
+skip602:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, K1, 128(SI)(AX*4)
 
-stored551:
-	JMP endOfRows522
+stored596:
+	JMP endOfRows567
 
-skip548:
+skip593:
 	CMPQ CX, $+64
-	JE   panels527
-	JG   skip558
+	JE   panels572
+	JG   skip603
 
 	// A tile of 1 by 64.
 	VXORPS Z0, Z0, Z0
@@ -11523,9 +11833,9 @@ skip548:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip559
+	JL     skip604
 
-loop560:
+loop605:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11539,9 +11849,9 @@ loop560:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop560
+	JGE          loop605
 
-skip559:
+skip604:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -11550,7 +11860,7 @@ skip559:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip562
+	JE        skip607
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -11561,12 +11871,12 @@ skip559:
 	VMOVUPS.Z 192(CX), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip562:
+skip607:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip563
+	JE      skip608
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip564
+	JNE     skip609
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -11579,9 +11889,9 @@ skip562:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, 192(SI)(AX*4)
-	JMP       stored561
+	JMP       stored606
 
-skip564:
+skip609:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -11589,27 +11899,27 @@ skip564:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip563:
+skip608:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip565
+	JE           skip610
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip566
+	JE           skip611
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip566:
-skip565:
+skip611:
+skip610:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip567
+	JE        skip612
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11622,18 +11932,18 @@ skip565:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip567:
+skip612:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VMOVUPS Z3, K1, 192(SI)(AX*4)
 
-stored561:
-	JMP endOfRows522
+stored606:
+	JMP endOfRows567
 
-skip558:
-panels527:
+skip603:
+panels572:
 	// A tile of 1 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11644,9 +11954,9 @@ panels527:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip568
+	JL     skip613
 
-loop569:
+loop614:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11660,9 +11970,9 @@ loop569:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop569
+	JGE          loop614
 
-skip568:
+skip613:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11671,7 +11981,7 @@ skip568:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip571
+	JE      skip616
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -11682,12 +11992,12 @@ skip568:
 	VMOVUPS 192(CX), Z28
 	VADDPS  Z28, Z3, Z3
 
-skip571:
+skip616:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip572
+	JE      skip617
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip573
+	JNE     skip618
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -11699,36 +12009,36 @@ skip571:
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, 192(SI)(AX*4)
-	JMP     stored570
+	JMP     stored615
 
-skip573:
+skip618:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 	VADDPS 128(SI)(AX*4), Z2, Z2
 	VADDPS 192(SI)(AX*4), Z3, Z3
 
-skip572:
+skip617:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip574
+	JE           skip619
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip575
+	JE           skip620
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip575:
-skip574:
+skip620:
+skip619:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip576
+	JE        skip621
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11740,20 +12050,21 @@ skip574:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip576:
+skip621:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VMOVUPS Z3, 192(SI)(AX*4)
 
-stored570:
+stored615:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile521
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile566
 
-panels526:
+panels571:
 	// A tile of 1 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11762,9 +12073,9 @@ panels526:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip577
+	JL     skip622
 
-loop578:
+loop623:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11776,9 +12087,9 @@ loop578:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop578
+	JGE          loop623
 
-skip577:
+skip622:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11787,7 +12098,7 @@ skip577:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip580
+	JE      skip625
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -11796,12 +12107,12 @@ skip577:
 	VMOVUPS 128(CX), Z28
 	VADDPS  Z28, Z2, Z2
 
-skip580:
+skip625:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip581
+	JE      skip626
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip582
+	JNE     skip627
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -11811,33 +12122,33 @@ skip580:
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z2, Z2
 	VMOVUPS Z2, 128(SI)(AX*4)
-	JMP     stored579
+	JMP     stored624
 
-skip582:
+skip627:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 	VADDPS 128(SI)(AX*4), Z2, Z2
 
-skip581:
+skip626:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip583
+	JE           skip628
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip584
+	JE           skip629
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip584:
-skip583:
+skip629:
+skip628:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip585
+	JE        skip630
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11847,19 +12158,20 @@ skip583:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip585:
+skip630:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 
-stored579:
+stored624:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
-	JMP    nextTile521
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile566
 
-panels525:
+panels570:
 	// A tile of 1 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11867,9 +12179,9 @@ panels525:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip586
+	JL     skip631
 
-loop587:
+loop632:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
@@ -11879,9 +12191,9 @@ loop587:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop587
+	JGE          loop632
 
-skip586:
+skip631:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11890,19 +12202,19 @@ skip586:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip589
+	JE      skip634
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VMOVUPS 64(CX), Z28
 	VADDPS  Z28, Z1, Z1
 
-skip589:
+skip634:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip590
+	JE      skip635
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip591
+	JNE     skip636
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -11910,30 +12222,30 @@ skip589:
 	VMOVUPS Z0, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z1, Z1
 	VMOVUPS Z1, 64(SI)(AX*4)
-	JMP     stored588
+	JMP     stored633
 
-skip591:
+skip636:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 
-skip590:
+skip635:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip592
+	JE           skip637
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip593
+	JE           skip638
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip593:
-skip592:
+skip638:
+skip637:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip594
+	JE        skip639
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -11941,24 +12253,24 @@ skip592:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip594:
+skip639:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 
-stored588:
-	JMP endOfRows522
+stored633:
+	JMP endOfRows567
 
-panels524:
+panels569:
 	// A tile of 1 by 16.
 	VXORPS Z0, Z0, Z0
 	MOVQ   8(SP), SI
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip595
+	JL     skip640
 
-loop596:
+loop641:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Z24
 	VBROADCASTSS (R8)(AX*4), Z28
@@ -11966,9 +12278,9 @@ loop596:
 	ADDQ         16(SP), SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop596
+	JGE          loop641
 
-skip595:
+skip640:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -11977,54 +12289,54 @@ skip595:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip598
+	JE      skip643
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 
-skip598:
+skip643:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip599
+	JE      skip644
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip600
+	JNE     skip645
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Z0, Z0
 	VMOVUPS Z0, (SI)(AX*4)
-	JMP     stored597
+	JMP     stored642
 
-skip600:
+skip645:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 
-skip599:
+skip644:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip601
+	JE           skip646
 	VMAXPS       Z0, Z29, Z0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip602
+	JE           skip647
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 
-skip602:
-skip601:
+skip647:
+skip646:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip603
+	JE        skip648
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z0, K2, Z0
 
-skip603:
+skip648:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 
-stored597:
-endOfRows522:
+stored642:
+endOfRows567:
 	ADDQ $+1, (SP)
 	JMP  nextRows1
 
@@ -12034,7 +12346,7 @@ height2:
 
 // func lanesAVX512(k *block)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·lanesAVX512(SB), NOSPLIT, $24-8
+TEXT ·lanesAVX512(SB), NOSPLIT, $56-8
 	MOVQ   k+0(FP), DI
 	IMUL3Q $0x00000004, block_bStride+0(DI), AX
 	MOVQ   AX, 16(SP)
@@ -12047,65 +12359,67 @@ TEXT ·lanesAVX512(SB), NOSPLIT, $24-8
 	KMOVW  AX, K1
 	MOVQ   $+0, (SP)
 
-nextRows604:
+nextRows649:
 	MOVQ block_aRows+8(DI), CX
 	SUBQ (SP), CX
 
 	// Fewer than four rows cannot hide the latency of an FMA, so 7 to 9 are halved.
 	CMPQ CX, $+10
-	JGE  height611
+	JGE  height656
 	CMPQ CX, $+6
-	JLE  skip612
+	JLE  skip657
 	INCQ CX
 	SHRQ $0x01, CX
 
-skip612:
+skip657:
 	CMPQ CX, $+0
-	JE   height605
+	JE   height650
 	CMPQ CX, $+1
-	JE   height606
+	JE   height651
 	CMPQ CX, $+2
-	JE   height607
+	JE   height652
 	CMPQ CX, $+3
-	JE   height608
+	JE   height653
 	CMPQ CX, $+4
-	JE   height609
+	JE   height654
 	CMPQ CX, $+5
-	JE   height610
+	JE   height655
 
-height611:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ 32(BX), AX
-	LEAQ (CX)(AX*4), R12
-	MOVQ 40(BX), AX
-	LEAQ (CX)(AX*4), R13
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height656:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   32(BX), AX
+	LEAQ   (CX)(AX*4), R12
+	MOVQ   40(BX), AX
+	LEAQ   (CX)(AX*4), R13
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000018, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile613:
+nextTile658:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels619
+	JG   panels664
 	CMPQ CX, $+64
-	JG   panels618
+	JG   panels663
 	CMPQ CX, $+0
-	JE   endOfRows614
+	JE   endOfRows659
 	CMPQ CX, $+16
-	JE   panels616
-	JG   skip620
+	JE   panels661
+	JG   skip665
 
 	// A tile of 6 by 16.
 	VXORPS Z0, Z0, Z0
@@ -12118,9 +12432,9 @@ nextTile613:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip621
+	JL     skip666
 
-loop622:
+loop667:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -12138,9 +12452,9 @@ loop622:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop622
+	JGE         loop667
 
-skip621:
+skip666:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -12149,7 +12463,7 @@ skip621:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip624
+	JE        skip669
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -12159,12 +12473,12 @@ skip621:
 	VADDPS    Z28, Z4, Z4
 	VADDPS    Z28, Z5, Z5
 
-skip624:
+skip669:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip625
+	JE      skip670
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip626
+	JNE     skip671
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -12191,9 +12505,9 @@ skip624:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 	VMOVUPS   Z5, K1, (SI)(AX*4)
-	JMP       stored623
+	JMP       stored668
 
-skip626:
+skip671:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -12213,10 +12527,10 @@ skip626:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 
-skip625:
+skip670:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip627
+	JE           skip672
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -12224,7 +12538,7 @@ skip625:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip628
+	JE           skip673
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -12233,11 +12547,11 @@ skip625:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip628:
-skip627:
+skip673:
+skip672:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip629
+	JE        skip674
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -12264,7 +12578,7 @@ skip627:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip629:
+skip674:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -12278,13 +12592,13 @@ skip629:
 	MOVQ    40(BX), AX
 	VMOVUPS Z5, K1, (SI)(AX*4)
 
-stored623:
-	JMP endOfRows614
+stored668:
+	JMP endOfRows659
 
-skip620:
+skip665:
 	CMPQ CX, $+32
-	JE   panels617
-	JG   skip630
+	JE   panels662
+	JG   skip675
 
 	// A tile of 6 by 32.
 	VXORPS Z0, Z0, Z0
@@ -12303,9 +12617,9 @@ skip620:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip631
+	JL     skip676
 
-loop632:
+loop677:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -12330,9 +12644,9 @@ loop632:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop632
+	JGE         loop677
 
-skip631:
+skip676:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -12341,7 +12655,7 @@ skip631:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip634
+	JE        skip679
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -12358,12 +12672,12 @@ skip631:
 	VADDPS    Z28, Z9, Z9
 	VADDPS    Z28, Z11, Z11
 
-skip634:
+skip679:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip635
+	JE      skip680
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip636
+	JNE     skip681
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -12402,9 +12716,9 @@ skip634:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 64(SI)(AX*4)
-	JMP       stored633
+	JMP       stored678
 
-skip636:
+skip681:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -12430,10 +12744,10 @@ skip636:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip635:
+skip680:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip637
+	JE           skip682
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -12447,7 +12761,7 @@ skip635:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip638
+	JE           skip683
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -12462,11 +12776,11 @@ skip635:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip638:
-skip637:
+skip683:
+skip682:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip639
+	JE        skip684
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -12505,7 +12819,7 @@ skip637:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip639:
+skip684:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -12525,13 +12839,13 @@ skip639:
 	VMOVUPS Z10, (SI)(AX*4)
 	VMOVUPS Z11, K1, 64(SI)(AX*4)
 
-stored633:
-	JMP endOfRows614
+stored678:
+	JMP endOfRows659
 
-skip630:
+skip675:
 	CMPQ CX, $+48
-	JE   panels618
-	JG   skip640
+	JE   panels663
+	JG   skip685
 
 	// A tile of 6 by 48.
 	VXORPS Z0, Z0, Z0
@@ -12556,9 +12870,9 @@ skip630:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip641
+	JL     skip686
 
-loop642:
+loop687:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -12590,9 +12904,9 @@ loop642:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop642
+	JGE         loop687
 
-skip641:
+skip686:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -12601,7 +12915,7 @@ skip641:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip644
+	JE        skip689
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -12625,12 +12939,12 @@ skip641:
 	VADDPS    Z28, Z14, Z14
 	VADDPS    Z28, Z17, Z17
 
-skip644:
+skip689:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip645
+	JE      skip690
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip646
+	JNE     skip691
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -12681,9 +12995,9 @@ skip644:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z17, Z17
 	VMOVUPS   Z17, K1, 128(SI)(AX*4)
-	JMP       stored643
+	JMP       stored688
 
-skip646:
+skip691:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -12715,10 +13029,10 @@ skip646:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z17, Z17
 
-skip645:
+skip690:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip647
+	JE           skip692
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -12738,7 +13052,7 @@ skip645:
 	VMAXPS       Z16, Z29, Z16
 	VMAXPS       Z17, Z29, Z17
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip648
+	JE           skip693
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -12759,11 +13073,11 @@ skip645:
 	VMINPS       Z16, Z28, Z16
 	VMINPS       Z17, Z28, Z17
 
-skip648:
-skip647:
+skip693:
+skip692:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip649
+	JE        skip694
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -12814,7 +13128,7 @@ skip647:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z17, K2, Z17
 
-skip649:
+skip694:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -12840,13 +13154,13 @@ skip649:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VMOVUPS Z17, K1, 128(SI)(AX*4)
 
-stored643:
-	JMP endOfRows614
+stored688:
+	JMP endOfRows659
 
-skip640:
+skip685:
 	CMPQ CX, $+64
-	JE   panels619
-	JG   skip650
+	JE   panels664
+	JG   skip695
 
 	// A tile of 6 by 64.
 	VXORPS Z0, Z0, Z0
@@ -12878,9 +13192,9 @@ skip640:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip651
+	JL     skip696
 
-loop652:
+loop697:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -12919,9 +13233,9 @@ loop652:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop652
+	JGE         loop697
 
-skip651:
+skip696:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -12930,7 +13244,7 @@ skip651:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip654
+	JE        skip699
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -12961,12 +13275,12 @@ skip651:
 	VADDPS    Z28, Z19, Z19
 	VADDPS    Z28, Z23, Z23
 
-skip654:
+skip699:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip655
+	JE      skip700
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip656
+	JNE     skip701
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -13029,9 +13343,9 @@ skip654:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z23, Z23
 	VMOVUPS   Z23, K1, 192(SI)(AX*4)
-	JMP       stored653
+	JMP       stored698
 
-skip656:
+skip701:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -13069,10 +13383,10 @@ skip656:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z23, Z23
 
-skip655:
+skip700:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip657
+	JE           skip702
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -13098,7 +13412,7 @@ skip655:
 	VMAXPS       Z22, Z29, Z22
 	VMAXPS       Z23, Z29, Z23
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip658
+	JE           skip703
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -13125,11 +13439,11 @@ skip655:
 	VMINPS       Z22, Z28, Z22
 	VMINPS       Z23, Z28, Z23
 
-skip658:
-skip657:
+skip703:
+skip702:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip659
+	JE        skip704
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -13192,7 +13506,7 @@ skip657:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z23, K2, Z23
 
-skip659:
+skip704:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -13224,11 +13538,11 @@ skip659:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VMOVUPS Z23, K1, 192(SI)(AX*4)
 
-stored653:
-	JMP endOfRows614
+stored698:
+	JMP endOfRows659
 
-skip650:
-panels619:
+skip695:
+panels664:
 	// A tile of 6 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -13259,9 +13573,9 @@ panels619:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip660
+	JL     skip705
 
-loop661:
+loop706:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -13294,9 +13608,9 @@ loop661:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop661
+	JGE         loop706
 
-skip660:
+skip705:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -13305,7 +13619,7 @@ skip660:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip663
+	JE      skip708
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -13336,12 +13650,12 @@ skip660:
 	VADDPS  Z28, Z19, Z19
 	VADDPS  Z28, Z23, Z23
 
-skip663:
+skip708:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip664
+	JE      skip709
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip665
+	JNE     skip710
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -13398,9 +13712,9 @@ skip663:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z23, Z23
 	VMOVUPS Z23, 192(SI)(AX*4)
-	JMP     stored662
+	JMP     stored707
 
-skip665:
+skip710:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -13432,10 +13746,10 @@ skip665:
 	VADDPS 128(SI)(AX*4), Z22, Z22
 	VADDPS 192(SI)(AX*4), Z23, Z23
 
-skip664:
+skip709:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip666
+	JE           skip711
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -13461,7 +13775,7 @@ skip664:
 	VMAXPS       Z22, Z29, Z22
 	VMAXPS       Z23, Z29, Z23
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip667
+	JE           skip712
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -13488,11 +13802,11 @@ skip664:
 	VMINPS       Z22, Z28, Z22
 	VMINPS       Z23, Z28, Z23
 
-skip667:
-skip666:
+skip712:
+skip711:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip668
+	JE        skip713
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -13549,7 +13863,7 @@ skip666:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z23, K2, Z23
 
-skip668:
+skip713:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -13581,7 +13895,7 @@ skip668:
 	VMOVUPS Z22, 128(SI)(AX*4)
 	VMOVUPS Z23, 192(SI)(AX*4)
 
-stored662:
+stored707:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -13591,9 +13905,10 @@ stored662:
 	ADDQ   $+256, R11
 	ADDQ   $+256, R12
 	ADDQ   $+256, R13
-	JMP    nextTile613
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile658
 
-panels618:
+panels663:
 	// A tile of 6 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -13617,9 +13932,9 @@ panels618:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip669
+	JL     skip714
 
-loop670:
+loop715:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -13645,9 +13960,9 @@ loop670:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop670
+	JGE         loop715
 
-skip669:
+skip714:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -13656,7 +13971,7 @@ skip669:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip672
+	JE      skip717
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -13680,12 +13995,12 @@ skip669:
 	VADDPS  Z28, Z14, Z14
 	VADDPS  Z28, Z17, Z17
 
-skip672:
+skip717:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip673
+	JE      skip718
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip674
+	JNE     skip719
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -13730,9 +14045,9 @@ skip672:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z17, Z17
 	VMOVUPS Z17, 128(SI)(AX*4)
-	JMP     stored671
+	JMP     stored716
 
-skip674:
+skip719:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -13758,10 +14073,10 @@ skip674:
 	VADDPS 64(SI)(AX*4), Z16, Z16
 	VADDPS 128(SI)(AX*4), Z17, Z17
 
-skip673:
+skip718:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip675
+	JE           skip720
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -13781,7 +14096,7 @@ skip673:
 	VMAXPS       Z16, Z29, Z16
 	VMAXPS       Z17, Z29, Z17
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip676
+	JE           skip721
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -13802,11 +14117,11 @@ skip673:
 	VMINPS       Z16, Z28, Z16
 	VMINPS       Z17, Z28, Z17
 
-skip676:
-skip675:
+skip721:
+skip720:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip677
+	JE        skip722
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -13851,7 +14166,7 @@ skip675:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z17, K2, Z17
 
-skip677:
+skip722:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -13877,7 +14192,7 @@ skip677:
 	VMOVUPS Z16, 64(SI)(AX*4)
 	VMOVUPS Z17, 128(SI)(AX*4)
 
-stored671:
+stored716:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -13887,9 +14202,10 @@ stored671:
 	ADDQ   $+192, R11
 	ADDQ   $+192, R12
 	ADDQ   $+192, R13
-	JMP    nextTile613
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile658
 
-panels617:
+panels662:
 	// A tile of 6 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -13907,9 +14223,9 @@ panels617:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip678
+	JL     skip723
 
-loop679:
+loop724:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -13928,9 +14244,9 @@ loop679:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop679
+	JGE         loop724
 
-skip678:
+skip723:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -13939,7 +14255,7 @@ skip678:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip681
+	JE      skip726
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -13956,12 +14272,12 @@ skip678:
 	VADDPS  Z28, Z9, Z9
 	VADDPS  Z28, Z11, Z11
 
-skip681:
+skip726:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip682
+	JE      skip727
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip683
+	JNE     skip728
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -13994,9 +14310,9 @@ skip681:
 	VMOVUPS Z10, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 64(SI)(AX*4)
-	JMP     stored680
+	JMP     stored725
 
-skip683:
+skip728:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -14016,10 +14332,10 @@ skip683:
 	VADDPS (SI)(AX*4), Z10, Z10
 	VADDPS 64(SI)(AX*4), Z11, Z11
 
-skip682:
+skip727:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip684
+	JE           skip729
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -14033,7 +14349,7 @@ skip682:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip685
+	JE           skip730
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -14048,11 +14364,11 @@ skip682:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip685:
-skip684:
+skip730:
+skip729:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip686
+	JE        skip731
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -14085,7 +14401,7 @@ skip684:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip686:
+skip731:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -14105,10 +14421,10 @@ skip686:
 	VMOVUPS Z10, (SI)(AX*4)
 	VMOVUPS Z11, 64(SI)(AX*4)
 
-stored680:
-	JMP endOfRows614
+stored725:
+	JMP endOfRows659
 
-panels616:
+panels661:
 	// A tile of 6 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -14120,9 +14436,9 @@ panels616:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip687
+	JL     skip732
 
-loop688:
+loop733:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
@@ -14134,9 +14450,9 @@ loop688:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop688
+	JGE         loop733
 
-skip687:
+skip732:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -14145,7 +14461,7 @@ skip687:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip690
+	JE      skip735
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -14155,12 +14471,12 @@ skip687:
 	VADDPS  Z28, Z4, Z4
 	VADDPS  Z28, Z5, Z5
 
-skip690:
+skip735:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip691
+	JE      skip736
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip692
+	JNE     skip737
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -14181,9 +14497,9 @@ skip690:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, (SI)(AX*4)
-	JMP     stored689
+	JMP     stored734
 
-skip692:
+skip737:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -14197,10 +14513,10 @@ skip692:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Z5, Z5
 
-skip691:
+skip736:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip693
+	JE           skip738
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -14208,7 +14524,7 @@ skip691:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip694
+	JE           skip739
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -14217,11 +14533,11 @@ skip691:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip694:
-skip693:
+skip739:
+skip738:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip695
+	JE        skip740
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -14242,7 +14558,7 @@ skip693:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip695:
+skip740:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -14256,42 +14572,44 @@ skip695:
 	MOVQ    40(BX), AX
 	VMOVUPS Z5, (SI)(AX*4)
 
-stored689:
-endOfRows614:
+stored734:
+endOfRows659:
 	ADDQ $+6, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height610:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ 32(BX), AX
-	LEAQ (CX)(AX*4), R12
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height655:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   32(BX), AX
+	LEAQ   (CX)(AX*4), R12
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000014, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile696:
+nextTile741:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels702
+	JG   panels747
 	CMPQ CX, $+64
-	JG   panels701
+	JG   panels746
 	CMPQ CX, $+0
-	JE   endOfRows697
+	JE   endOfRows742
 	CMPQ CX, $+16
-	JE   panels699
-	JG   skip703
+	JE   panels744
+	JG   skip748
 
 	// A tile of 5 by 16.
 	VXORPS Z0, Z0, Z0
@@ -14303,9 +14621,9 @@ nextTile696:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip704
+	JL     skip749
 
-loop705:
+loop750:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -14321,9 +14639,9 @@ loop705:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop705
+	JGE         loop750
 
-skip704:
+skip749:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -14332,7 +14650,7 @@ skip704:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip707
+	JE        skip752
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -14341,12 +14659,12 @@ skip704:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z4, Z4
 
-skip707:
+skip752:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip708
+	JE      skip753
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip709
+	JNE     skip754
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -14369,9 +14687,9 @@ skip707:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z4, Z4
 	VMOVUPS   Z4, K1, (SI)(AX*4)
-	JMP       stored706
+	JMP       stored751
 
-skip709:
+skip754:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -14388,17 +14706,17 @@ skip709:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z4, Z4
 
-skip708:
+skip753:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip710
+	JE           skip755
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	VMAXPS       Z4, Z29, Z4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip711
+	JE           skip756
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -14406,11 +14724,11 @@ skip708:
 	VMINPS       Z3, Z28, Z3
 	VMINPS       Z4, Z28, Z4
 
-skip711:
-skip710:
+skip756:
+skip755:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip712
+	JE        skip757
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -14433,7 +14751,7 @@ skip710:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z4, K2, Z4
 
-skip712:
+skip757:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -14445,13 +14763,13 @@ skip712:
 	MOVQ    32(BX), AX
 	VMOVUPS Z4, K1, (SI)(AX*4)
 
-stored706:
-	JMP endOfRows697
+stored751:
+	JMP endOfRows742
 
-skip703:
+skip748:
 	CMPQ CX, $+32
-	JE   panels700
-	JG   skip713
+	JE   panels745
+	JG   skip758
 
 	// A tile of 5 by 32.
 	VXORPS Z0, Z0, Z0
@@ -14468,9 +14786,9 @@ skip703:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip714
+	JL     skip759
 
-loop715:
+loop760:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -14492,9 +14810,9 @@ loop715:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop715
+	JGE         loop760
 
-skip714:
+skip759:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -14503,7 +14821,7 @@ skip714:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip717
+	JE        skip762
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -14518,12 +14836,12 @@ skip714:
 	VADDPS    Z28, Z7, Z7
 	VADDPS    Z28, Z9, Z9
 
-skip717:
+skip762:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip718
+	JE      skip763
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip719
+	JNE     skip764
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -14556,9 +14874,9 @@ skip717:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z9, Z9
 	VMOVUPS   Z9, K1, 64(SI)(AX*4)
-	JMP       stored716
+	JMP       stored761
 
-skip719:
+skip764:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -14580,10 +14898,10 @@ skip719:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z9, Z9
 
-skip718:
+skip763:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip720
+	JE           skip765
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -14595,7 +14913,7 @@ skip718:
 	VMAXPS       Z8, Z29, Z8
 	VMAXPS       Z9, Z29, Z9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip721
+	JE           skip766
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -14608,11 +14926,11 @@ skip718:
 	VMINPS       Z8, Z28, Z8
 	VMINPS       Z9, Z28, Z9
 
-skip721:
-skip720:
+skip766:
+skip765:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip722
+	JE        skip767
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -14645,7 +14963,7 @@ skip720:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z9, K2, Z9
 
-skip722:
+skip767:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -14662,13 +14980,13 @@ skip722:
 	VMOVUPS Z8, (SI)(AX*4)
 	VMOVUPS Z9, K1, 64(SI)(AX*4)
 
-stored716:
-	JMP endOfRows697
+stored761:
+	JMP endOfRows742
 
-skip713:
+skip758:
 	CMPQ CX, $+48
-	JE   panels701
-	JG   skip723
+	JE   panels746
+	JG   skip768
 
 	// A tile of 5 by 48.
 	VXORPS Z0, Z0, Z0
@@ -14690,9 +15008,9 @@ skip713:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip724
+	JL     skip769
 
-loop725:
+loop770:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -14720,9 +15038,9 @@ loop725:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop725
+	JGE         loop770
 
-skip724:
+skip769:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -14731,7 +15049,7 @@ skip724:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip727
+	JE        skip772
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -14752,12 +15070,12 @@ skip724:
 	VADDPS    Z28, Z11, Z11
 	VADDPS    Z28, Z14, Z14
 
-skip727:
+skip772:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip728
+	JE      skip773
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip729
+	JNE     skip774
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -14800,9 +15118,9 @@ skip727:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z14, Z14
 	VMOVUPS   Z14, K1, 128(SI)(AX*4)
-	JMP       stored726
+	JMP       stored771
 
-skip729:
+skip774:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -14829,10 +15147,10 @@ skip729:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z14, Z14
 
-skip728:
+skip773:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip730
+	JE           skip775
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -14849,7 +15167,7 @@ skip728:
 	VMAXPS       Z13, Z29, Z13
 	VMAXPS       Z14, Z29, Z14
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip731
+	JE           skip776
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -14867,11 +15185,11 @@ skip728:
 	VMINPS       Z13, Z28, Z13
 	VMINPS       Z14, Z28, Z14
 
-skip731:
-skip730:
+skip776:
+skip775:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip732
+	JE        skip777
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -14914,7 +15232,7 @@ skip730:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z14, K2, Z14
 
-skip732:
+skip777:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -14936,13 +15254,13 @@ skip732:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VMOVUPS Z14, K1, 128(SI)(AX*4)
 
-stored726:
-	JMP endOfRows697
+stored771:
+	JMP endOfRows742
 
-skip723:
+skip768:
 	CMPQ CX, $+64
-	JE   panels702
-	JG   skip733
+	JE   panels747
+	JG   skip778
 
 	// A tile of 5 by 64.
 	VXORPS Z0, Z0, Z0
@@ -14970,9 +15288,9 @@ skip723:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip734
+	JL     skip779
 
-loop735:
+loop780:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -15006,9 +15324,9 @@ loop735:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop735
+	JGE         loop780
 
-skip734:
+skip779:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -15017,7 +15335,7 @@ skip734:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip737
+	JE        skip782
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -15044,12 +15362,12 @@ skip734:
 	VADDPS    Z28, Z15, Z15
 	VADDPS    Z28, Z19, Z19
 
-skip737:
+skip782:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip738
+	JE      skip783
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip739
+	JNE     skip784
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -15102,9 +15420,9 @@ skip737:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z19, Z19
 	VMOVUPS   Z19, K1, 192(SI)(AX*4)
-	JMP       stored736
+	JMP       stored781
 
-skip739:
+skip784:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -15136,10 +15454,10 @@ skip739:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z19, Z19
 
-skip738:
+skip783:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip740
+	JE           skip785
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -15161,7 +15479,7 @@ skip738:
 	VMAXPS       Z18, Z29, Z18
 	VMAXPS       Z19, Z29, Z19
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip741
+	JE           skip786
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -15184,11 +15502,11 @@ skip738:
 	VMINPS       Z18, Z28, Z18
 	VMINPS       Z19, Z28, Z19
 
-skip741:
-skip740:
+skip786:
+skip785:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip742
+	JE        skip787
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -15241,7 +15559,7 @@ skip740:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z19, K2, Z19
 
-skip742:
+skip787:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -15268,11 +15586,11 @@ skip742:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VMOVUPS Z19, K1, 192(SI)(AX*4)
 
-stored736:
-	JMP endOfRows697
+stored781:
+	JMP endOfRows742
 
-skip733:
-panels702:
+skip778:
+panels747:
 	// A tile of 5 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -15299,9 +15617,9 @@ panels702:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip743
+	JL     skip788
 
-loop744:
+loop789:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -15330,9 +15648,9 @@ loop744:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop744
+	JGE         loop789
 
-skip743:
+skip788:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -15341,7 +15659,7 @@ skip743:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip746
+	JE      skip791
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -15368,12 +15686,12 @@ skip743:
 	VADDPS  Z28, Z15, Z15
 	VADDPS  Z28, Z19, Z19
 
-skip746:
+skip791:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip747
+	JE      skip792
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip748
+	JNE     skip793
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -15421,9 +15739,9 @@ skip746:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z19, Z19
 	VMOVUPS Z19, 192(SI)(AX*4)
-	JMP     stored745
+	JMP     stored790
 
-skip748:
+skip793:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -15450,10 +15768,10 @@ skip748:
 	VADDPS 128(SI)(AX*4), Z18, Z18
 	VADDPS 192(SI)(AX*4), Z19, Z19
 
-skip747:
+skip792:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip749
+	JE           skip794
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -15475,7 +15793,7 @@ skip747:
 	VMAXPS       Z18, Z29, Z18
 	VMAXPS       Z19, Z29, Z19
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip750
+	JE           skip795
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -15498,11 +15816,11 @@ skip747:
 	VMINPS       Z18, Z28, Z18
 	VMINPS       Z19, Z28, Z19
 
-skip750:
-skip749:
+skip795:
+skip794:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip751
+	JE        skip796
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -15550,7 +15868,7 @@ skip749:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z19, K2, Z19
 
-skip751:
+skip796:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -15577,7 +15895,7 @@ skip751:
 	VMOVUPS Z18, 128(SI)(AX*4)
 	VMOVUPS Z19, 192(SI)(AX*4)
 
-stored745:
+stored790:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -15586,9 +15904,10 @@ stored745:
 	ADDQ   $+256, R10
 	ADDQ   $+256, R11
 	ADDQ   $+256, R12
-	JMP    nextTile696
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile741
 
-panels701:
+panels746:
 	// A tile of 5 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -15609,9 +15928,9 @@ panels701:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip752
+	JL     skip797
 
-loop753:
+loop798:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -15634,9 +15953,9 @@ loop753:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop753
+	JGE         loop798
 
-skip752:
+skip797:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -15645,7 +15964,7 @@ skip752:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip755
+	JE      skip800
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -15666,12 +15985,12 @@ skip752:
 	VADDPS  Z28, Z11, Z11
 	VADDPS  Z28, Z14, Z14
 
-skip755:
+skip800:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip756
+	JE      skip801
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip757
+	JNE     skip802
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -15709,9 +16028,9 @@ skip755:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z14, Z14
 	VMOVUPS Z14, 128(SI)(AX*4)
-	JMP     stored754
+	JMP     stored799
 
-skip757:
+skip802:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -15733,10 +16052,10 @@ skip757:
 	VADDPS 64(SI)(AX*4), Z13, Z13
 	VADDPS 128(SI)(AX*4), Z14, Z14
 
-skip756:
+skip801:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip758
+	JE           skip803
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -15753,7 +16072,7 @@ skip756:
 	VMAXPS       Z13, Z29, Z13
 	VMAXPS       Z14, Z29, Z14
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip759
+	JE           skip804
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -15771,11 +16090,11 @@ skip756:
 	VMINPS       Z13, Z28, Z13
 	VMINPS       Z14, Z28, Z14
 
-skip759:
-skip758:
+skip804:
+skip803:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip760
+	JE        skip805
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -15813,7 +16132,7 @@ skip758:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z14, K2, Z14
 
-skip760:
+skip805:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -15835,7 +16154,7 @@ skip760:
 	VMOVUPS Z13, 64(SI)(AX*4)
 	VMOVUPS Z14, 128(SI)(AX*4)
 
-stored754:
+stored799:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -15844,9 +16163,10 @@ stored754:
 	ADDQ   $+192, R10
 	ADDQ   $+192, R11
 	ADDQ   $+192, R12
-	JMP    nextTile696
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile741
 
-panels700:
+panels745:
 	// A tile of 5 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -15862,9 +16182,9 @@ panels700:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip761
+	JL     skip806
 
-loop762:
+loop807:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -15881,9 +16201,9 @@ loop762:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop762
+	JGE         loop807
 
-skip761:
+skip806:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -15892,7 +16212,7 @@ skip761:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip764
+	JE      skip809
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -15907,12 +16227,12 @@ skip761:
 	VADDPS  Z28, Z7, Z7
 	VADDPS  Z28, Z9, Z9
 
-skip764:
+skip809:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip765
+	JE      skip810
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip766
+	JNE     skip811
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -15940,9 +16260,9 @@ skip764:
 	VMOVUPS Z8, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z9, Z9
 	VMOVUPS Z9, 64(SI)(AX*4)
-	JMP     stored763
+	JMP     stored808
 
-skip766:
+skip811:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -15959,10 +16279,10 @@ skip766:
 	VADDPS (SI)(AX*4), Z8, Z8
 	VADDPS 64(SI)(AX*4), Z9, Z9
 
-skip765:
+skip810:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip767
+	JE           skip812
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -15974,7 +16294,7 @@ skip765:
 	VMAXPS       Z8, Z29, Z8
 	VMAXPS       Z9, Z29, Z9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip768
+	JE           skip813
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -15987,11 +16307,11 @@ skip765:
 	VMINPS       Z8, Z28, Z8
 	VMINPS       Z9, Z28, Z9
 
-skip768:
-skip767:
+skip813:
+skip812:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip769
+	JE        skip814
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -16019,7 +16339,7 @@ skip767:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z9, K2, Z9
 
-skip769:
+skip814:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -16036,10 +16356,10 @@ skip769:
 	VMOVUPS Z8, (SI)(AX*4)
 	VMOVUPS Z9, 64(SI)(AX*4)
 
-stored763:
-	JMP endOfRows697
+stored808:
+	JMP endOfRows742
 
-panels699:
+panels744:
 	// A tile of 5 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -16050,9 +16370,9 @@ panels699:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip770
+	JL     skip815
 
-loop771:
+loop816:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
@@ -16063,9 +16383,9 @@ loop771:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop771
+	JGE         loop816
 
-skip770:
+skip815:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -16074,7 +16394,7 @@ skip770:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip773
+	JE      skip818
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -16083,12 +16403,12 @@ skip770:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z4, Z4
 
-skip773:
+skip818:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip774
+	JE      skip819
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip775
+	JNE     skip820
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -16106,9 +16426,9 @@ skip773:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Z4, Z4
 	VMOVUPS Z4, (SI)(AX*4)
-	JMP     stored772
+	JMP     stored817
 
-skip775:
+skip820:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -16120,17 +16440,17 @@ skip775:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Z4, Z4
 
-skip774:
+skip819:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip776
+	JE           skip821
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	VMAXPS       Z4, Z29, Z4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip777
+	JE           skip822
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -16138,11 +16458,11 @@ skip774:
 	VMINPS       Z3, Z28, Z3
 	VMINPS       Z4, Z28, Z4
 
-skip777:
-skip776:
+skip822:
+skip821:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip778
+	JE        skip823
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -16160,7 +16480,7 @@ skip776:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z4, K2, Z4
 
-skip778:
+skip823:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -16172,40 +16492,42 @@ skip778:
 	MOVQ    32(BX), AX
 	VMOVUPS Z4, (SI)(AX*4)
 
-stored772:
-endOfRows697:
+stored817:
+endOfRows742:
 	ADDQ $+5, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height609:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ 24(BX), AX
-	LEAQ (CX)(AX*4), R11
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height654:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   24(BX), AX
+	LEAQ   (CX)(AX*4), R11
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000010, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile779:
+nextTile824:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels785
+	JG   panels830
 	CMPQ CX, $+64
-	JG   panels784
+	JG   panels829
 	CMPQ CX, $+0
-	JE   endOfRows780
+	JE   endOfRows825
 	CMPQ CX, $+16
-	JE   panels782
-	JG   skip786
+	JE   panels827
+	JG   skip831
 
 	// A tile of 4 by 16.
 	VXORPS Z0, Z0, Z0
@@ -16216,9 +16538,9 @@ nextTile779:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip787
+	JL     skip832
 
-loop788:
+loop833:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -16232,9 +16554,9 @@ loop788:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop788
+	JGE         loop833
 
-skip787:
+skip832:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -16243,7 +16565,7 @@ skip787:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip790
+	JE        skip835
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -16251,12 +16573,12 @@ skip787:
 	VADDPS    Z28, Z2, Z2
 	VADDPS    Z28, Z3, Z3
 
-skip790:
+skip835:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip791
+	JE      skip836
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip792
+	JNE     skip837
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -16275,9 +16597,9 @@ skip790:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, (SI)(AX*4)
-	JMP       stored789
+	JMP       stored834
 
-skip792:
+skip837:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -16291,27 +16613,27 @@ skip792:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip791:
+skip836:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip793
+	JE           skip838
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip794
+	JE           skip839
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip794:
-skip793:
+skip839:
+skip838:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip795
+	JE        skip840
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -16330,7 +16652,7 @@ skip793:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip795:
+skip840:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -16340,13 +16662,13 @@ skip795:
 	MOVQ    24(BX), AX
 	VMOVUPS Z3, K1, (SI)(AX*4)
 
-stored789:
-	JMP endOfRows780
+stored834:
+	JMP endOfRows825
 
-skip786:
+skip831:
 	CMPQ CX, $+32
-	JE   panels783
-	JG   skip796
+	JE   panels828
+	JG   skip841
 
 	// A tile of 4 by 32.
 	VXORPS Z0, Z0, Z0
@@ -16361,9 +16683,9 @@ skip786:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip797
+	JL     skip842
 
-loop798:
+loop843:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -16382,9 +16704,9 @@ loop798:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop798
+	JGE         loop843
 
-skip797:
+skip842:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -16393,7 +16715,7 @@ skip797:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip800
+	JE        skip845
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -16406,12 +16728,12 @@ skip797:
 	VADDPS    Z28, Z5, Z5
 	VADDPS    Z28, Z7, Z7
 
-skip800:
+skip845:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip801
+	JE      skip846
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip802
+	JNE     skip847
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -16438,9 +16760,9 @@ skip800:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 	VMOVUPS   Z7, K1, 64(SI)(AX*4)
-	JMP       stored799
+	JMP       stored844
 
-skip802:
+skip847:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -16458,10 +16780,10 @@ skip802:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 
-skip801:
+skip846:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip803
+	JE           skip848
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -16471,7 +16793,7 @@ skip801:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip804
+	JE           skip849
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -16482,11 +16804,11 @@ skip801:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip804:
-skip803:
+skip849:
+skip848:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip805
+	JE        skip850
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -16513,7 +16835,7 @@ skip803:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip805:
+skip850:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -16527,13 +16849,13 @@ skip805:
 	VMOVUPS Z6, (SI)(AX*4)
 	VMOVUPS Z7, K1, 64(SI)(AX*4)
 
-stored799:
-	JMP endOfRows780
+stored844:
+	JMP endOfRows825
 
-skip796:
+skip841:
 	CMPQ CX, $+48
-	JE   panels784
-	JG   skip806
+	JE   panels829
+	JG   skip851
 
 	// A tile of 4 by 48.
 	VXORPS Z0, Z0, Z0
@@ -16552,9 +16874,9 @@ skip796:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip807
+	JL     skip852
 
-loop808:
+loop853:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -16578,9 +16900,9 @@ loop808:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop808
+	JGE         loop853
 
-skip807:
+skip852:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -16589,7 +16911,7 @@ skip807:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip810
+	JE        skip855
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -16607,12 +16929,12 @@ skip807:
 	VADDPS    Z28, Z8, Z8
 	VADDPS    Z28, Z11, Z11
 
-skip810:
+skip855:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip811
+	JE      skip856
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip812
+	JNE     skip857
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -16647,9 +16969,9 @@ skip810:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 128(SI)(AX*4)
-	JMP       stored809
+	JMP       stored854
 
-skip812:
+skip857:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -16671,10 +16993,10 @@ skip812:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip811:
+skip856:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip813
+	JE           skip858
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -16688,7 +17010,7 @@ skip811:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip814
+	JE           skip859
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -16703,11 +17025,11 @@ skip811:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip814:
-skip813:
+skip859:
+skip858:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip815
+	JE        skip860
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -16742,7 +17064,7 @@ skip813:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip815:
+skip860:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -16760,13 +17082,13 @@ skip815:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VMOVUPS Z11, K1, 128(SI)(AX*4)
 
-stored809:
-	JMP endOfRows780
+stored854:
+	JMP endOfRows825
 
-skip806:
+skip851:
 	CMPQ CX, $+64
-	JE   panels785
-	JG   skip816
+	JE   panels830
+	JG   skip861
 
 	// A tile of 4 by 64.
 	VXORPS Z0, Z0, Z0
@@ -16790,9 +17112,9 @@ skip806:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip817
+	JL     skip862
 
-loop818:
+loop863:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -16821,9 +17143,9 @@ loop818:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop818
+	JGE         loop863
 
-skip817:
+skip862:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -16832,7 +17154,7 @@ skip817:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip820
+	JE        skip865
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -16855,12 +17177,12 @@ skip817:
 	VADDPS    Z28, Z11, Z11
 	VADDPS    Z28, Z15, Z15
 
-skip820:
+skip865:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip821
+	JE      skip866
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip822
+	JNE     skip867
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -16903,9 +17225,9 @@ skip820:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z15, Z15
 	VMOVUPS   Z15, K1, 192(SI)(AX*4)
-	JMP       stored819
+	JMP       stored864
 
-skip822:
+skip867:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -16931,10 +17253,10 @@ skip822:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z15, Z15
 
-skip821:
+skip866:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip823
+	JE           skip868
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -16952,7 +17274,7 @@ skip821:
 	VMAXPS       Z14, Z29, Z14
 	VMAXPS       Z15, Z29, Z15
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip824
+	JE           skip869
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -16971,11 +17293,11 @@ skip821:
 	VMINPS       Z14, Z28, Z14
 	VMINPS       Z15, Z28, Z15
 
-skip824:
-skip823:
+skip869:
+skip868:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip825
+	JE        skip870
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -17018,7 +17340,7 @@ skip823:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z15, K2, Z15
 
-skip825:
+skip870:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -17040,11 +17362,11 @@ skip825:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VMOVUPS Z15, K1, 192(SI)(AX*4)
 
-stored819:
-	JMP endOfRows780
+stored864:
+	JMP endOfRows825
 
-skip816:
-panels785:
+skip861:
+panels830:
 	// A tile of 4 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -17067,9 +17389,9 @@ panels785:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip826
+	JL     skip871
 
-loop827:
+loop872:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -17094,9 +17416,9 @@ loop827:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop827
+	JGE         loop872
 
-skip826:
+skip871:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -17105,7 +17427,7 @@ skip826:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip829
+	JE      skip874
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -17128,12 +17450,12 @@ skip826:
 	VADDPS  Z28, Z11, Z11
 	VADDPS  Z28, Z15, Z15
 
-skip829:
+skip874:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip830
+	JE      skip875
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip831
+	JNE     skip876
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -17172,9 +17494,9 @@ skip829:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z15, Z15
 	VMOVUPS Z15, 192(SI)(AX*4)
-	JMP     stored828
+	JMP     stored873
 
-skip831:
+skip876:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -17196,10 +17518,10 @@ skip831:
 	VADDPS 128(SI)(AX*4), Z14, Z14
 	VADDPS 192(SI)(AX*4), Z15, Z15
 
-skip830:
+skip875:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip832
+	JE           skip877
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -17217,7 +17539,7 @@ skip830:
 	VMAXPS       Z14, Z29, Z14
 	VMAXPS       Z15, Z29, Z15
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip833
+	JE           skip878
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -17236,11 +17558,11 @@ skip830:
 	VMINPS       Z14, Z28, Z14
 	VMINPS       Z15, Z28, Z15
 
-skip833:
-skip832:
+skip878:
+skip877:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip834
+	JE        skip879
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -17279,7 +17601,7 @@ skip832:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z15, K2, Z15
 
-skip834:
+skip879:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -17301,7 +17623,7 @@ skip834:
 	VMOVUPS Z14, 128(SI)(AX*4)
 	VMOVUPS Z15, 192(SI)(AX*4)
 
-stored828:
+stored873:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -17309,9 +17631,10 @@ stored828:
 	ADDQ   $+256, R9
 	ADDQ   $+256, R10
 	ADDQ   $+256, R11
-	JMP    nextTile779
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile824
 
-panels784:
+panels829:
 	// A tile of 4 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -17329,9 +17652,9 @@ panels784:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip835
+	JL     skip880
 
-loop836:
+loop881:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -17351,9 +17674,9 @@ loop836:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop836
+	JGE         loop881
 
-skip835:
+skip880:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -17362,7 +17685,7 @@ skip835:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip838
+	JE      skip883
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -17380,12 +17703,12 @@ skip835:
 	VADDPS  Z28, Z8, Z8
 	VADDPS  Z28, Z11, Z11
 
-skip838:
+skip883:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip839
+	JE      skip884
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip840
+	JNE     skip885
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -17416,9 +17739,9 @@ skip838:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 128(SI)(AX*4)
-	JMP     stored837
+	JMP     stored882
 
-skip840:
+skip885:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -17436,10 +17759,10 @@ skip840:
 	VADDPS 64(SI)(AX*4), Z10, Z10
 	VADDPS 128(SI)(AX*4), Z11, Z11
 
-skip839:
+skip884:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip841
+	JE           skip886
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -17453,7 +17776,7 @@ skip839:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip842
+	JE           skip887
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -17468,11 +17791,11 @@ skip839:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip842:
-skip841:
+skip887:
+skip886:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip843
+	JE        skip888
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -17503,7 +17826,7 @@ skip841:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip843:
+skip888:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -17521,7 +17844,7 @@ skip843:
 	VMOVUPS Z10, 64(SI)(AX*4)
 	VMOVUPS Z11, 128(SI)(AX*4)
 
-stored837:
+stored882:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
@@ -17529,9 +17852,10 @@ stored837:
 	ADDQ   $+192, R9
 	ADDQ   $+192, R10
 	ADDQ   $+192, R11
-	JMP    nextTile779
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile824
 
-panels783:
+panels828:
 	// A tile of 4 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -17545,9 +17869,9 @@ panels783:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip844
+	JL     skip889
 
-loop845:
+loop890:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -17562,9 +17886,9 @@ loop845:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop845
+	JGE         loop890
 
-skip844:
+skip889:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -17573,7 +17897,7 @@ skip844:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip847
+	JE      skip892
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -17586,12 +17910,12 @@ skip844:
 	VADDPS  Z28, Z5, Z5
 	VADDPS  Z28, Z7, Z7
 
-skip847:
+skip892:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip848
+	JE      skip893
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip849
+	JNE     skip894
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -17614,9 +17938,9 @@ skip847:
 	VMOVUPS Z6, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z7, Z7
 	VMOVUPS Z7, 64(SI)(AX*4)
-	JMP     stored846
+	JMP     stored891
 
-skip849:
+skip894:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -17630,10 +17954,10 @@ skip849:
 	VADDPS (SI)(AX*4), Z6, Z6
 	VADDPS 64(SI)(AX*4), Z7, Z7
 
-skip848:
+skip893:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip850
+	JE           skip895
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -17643,7 +17967,7 @@ skip848:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip851
+	JE           skip896
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -17654,11 +17978,11 @@ skip848:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip851:
-skip850:
+skip896:
+skip895:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip852
+	JE        skip897
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -17681,7 +18005,7 @@ skip850:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip852:
+skip897:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -17695,10 +18019,10 @@ skip852:
 	VMOVUPS Z6, (SI)(AX*4)
 	VMOVUPS Z7, 64(SI)(AX*4)
 
-stored846:
-	JMP endOfRows780
+stored891:
+	JMP endOfRows825
 
-panels782:
+panels827:
 	// A tile of 4 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -17708,9 +18032,9 @@ panels782:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip853
+	JL     skip898
 
-loop854:
+loop899:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
@@ -17720,9 +18044,9 @@ loop854:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop854
+	JGE         loop899
 
-skip853:
+skip898:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -17731,7 +18055,7 @@ skip853:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip856
+	JE      skip901
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -17739,12 +18063,12 @@ skip853:
 	VADDPS  Z28, Z2, Z2
 	VADDPS  Z28, Z3, Z3
 
-skip856:
+skip901:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip857
+	JE      skip902
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip858
+	JNE     skip903
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -17759,9 +18083,9 @@ skip856:
 	MOVQ    24(BX), AX
 	VADDPS  (SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, (SI)(AX*4)
-	JMP     stored855
+	JMP     stored900
 
-skip858:
+skip903:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -17771,27 +18095,27 @@ skip858:
 	MOVQ   24(BX), AX
 	VADDPS (SI)(AX*4), Z3, Z3
 
-skip857:
+skip902:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip859
+	JE           skip904
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip860
+	JE           skip905
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip860:
-skip859:
+skip905:
+skip904:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip861
+	JE        skip906
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -17806,7 +18130,7 @@ skip859:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip861:
+skip906:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -17816,38 +18140,40 @@ skip861:
 	MOVQ    24(BX), AX
 	VMOVUPS Z3, (SI)(AX*4)
 
-stored855:
-endOfRows780:
+stored900:
+endOfRows825:
 	ADDQ $+4, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height608:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ 16(BX), AX
-	LEAQ (CX)(AX*4), R10
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height653:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   16(BX), AX
+	LEAQ   (CX)(AX*4), R10
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x0000000c, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile862:
+nextTile907:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels868
+	JG   panels913
 	CMPQ CX, $+64
-	JG   panels867
+	JG   panels912
 	CMPQ CX, $+0
-	JE   endOfRows863
+	JE   endOfRows908
 	CMPQ CX, $+16
-	JE   panels865
-	JG   skip869
+	JE   panels910
+	JG   skip914
 
 	// A tile of 3 by 16.
 	VXORPS Z0, Z0, Z0
@@ -17857,9 +18183,9 @@ nextTile862:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip870
+	JL     skip915
 
-loop871:
+loop916:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -17871,9 +18197,9 @@ loop871:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop871
+	JGE         loop916
 
-skip870:
+skip915:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -17882,19 +18208,19 @@ skip870:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip873
+	JE        skip918
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VADDPS    Z28, Z1, Z1
 	VADDPS    Z28, Z2, Z2
 
-skip873:
+skip918:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip874
+	JE      skip919
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip875
+	JNE     skip920
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -17909,9 +18235,9 @@ skip873:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 	VMOVUPS   Z2, K1, (SI)(AX*4)
-	JMP       stored872
+	JMP       stored917
 
-skip875:
+skip920:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -17922,25 +18248,25 @@ skip875:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip874:
+skip919:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip876
+	JE           skip921
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip877
+	JE           skip922
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip877:
-skip876:
+skip922:
+skip921:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip878
+	JE        skip923
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -17955,7 +18281,7 @@ skip876:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip878:
+skip923:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -17963,13 +18289,13 @@ skip878:
 	MOVQ    16(BX), AX
 	VMOVUPS Z2, K1, (SI)(AX*4)
 
-stored872:
-	JMP endOfRows863
+stored917:
+	JMP endOfRows908
 
-skip869:
+skip914:
 	CMPQ CX, $+32
-	JE   panels866
-	JG   skip879
+	JE   panels911
+	JG   skip924
 
 	// A tile of 3 by 32.
 	VXORPS Z0, Z0, Z0
@@ -17982,9 +18308,9 @@ skip869:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip880
+	JL     skip925
 
-loop881:
+loop926:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -18000,9 +18326,9 @@ loop881:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop881
+	JGE         loop926
 
-skip880:
+skip925:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -18011,7 +18337,7 @@ skip880:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip883
+	JE        skip928
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -18022,12 +18348,12 @@ skip880:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z5, Z5
 
-skip883:
+skip928:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip884
+	JE      skip929
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip885
+	JNE     skip930
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -18048,9 +18374,9 @@ skip883:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 	VMOVUPS   Z5, K1, 64(SI)(AX*4)
-	JMP       stored882
+	JMP       stored927
 
-skip885:
+skip930:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -18064,10 +18390,10 @@ skip885:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 
-skip884:
+skip929:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip886
+	JE           skip931
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -18075,7 +18401,7 @@ skip884:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip887
+	JE           skip932
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -18084,11 +18410,11 @@ skip884:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip887:
-skip886:
+skip932:
+skip931:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip888
+	JE        skip933
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -18109,7 +18435,7 @@ skip886:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip888:
+skip933:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -18120,13 +18446,13 @@ skip888:
 	VMOVUPS Z4, (SI)(AX*4)
 	VMOVUPS Z5, K1, 64(SI)(AX*4)
 
-stored882:
-	JMP endOfRows863
+stored927:
+	JMP endOfRows908
 
-skip879:
+skip924:
 	CMPQ CX, $+48
-	JE   panels867
-	JG   skip889
+	JE   panels912
+	JG   skip934
 
 	// A tile of 3 by 48.
 	VXORPS Z0, Z0, Z0
@@ -18142,9 +18468,9 @@ skip879:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip890
+	JL     skip935
 
-loop891:
+loop936:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -18164,9 +18490,9 @@ loop891:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop891
+	JGE         loop936
 
-skip890:
+skip935:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -18175,7 +18501,7 @@ skip890:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip893
+	JE        skip938
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -18190,12 +18516,12 @@ skip890:
 	VADDPS    Z28, Z5, Z5
 	VADDPS    Z28, Z8, Z8
 
-skip893:
+skip938:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip894
+	JE      skip939
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip895
+	JNE     skip940
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -18222,9 +18548,9 @@ skip893:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z8, Z8
 	VMOVUPS   Z8, K1, 128(SI)(AX*4)
-	JMP       stored892
+	JMP       stored937
 
-skip895:
+skip940:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -18241,10 +18567,10 @@ skip895:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z8, Z8
 
-skip894:
+skip939:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip896
+	JE           skip941
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -18255,7 +18581,7 @@ skip894:
 	VMAXPS       Z7, Z29, Z7
 	VMAXPS       Z8, Z29, Z8
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip897
+	JE           skip942
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -18267,11 +18593,11 @@ skip894:
 	VMINPS       Z7, Z28, Z7
 	VMINPS       Z8, Z28, Z8
 
-skip897:
-skip896:
+skip942:
+skip941:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip898
+	JE        skip943
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -18298,7 +18624,7 @@ skip896:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z8, K2, Z8
 
-skip898:
+skip943:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -18312,13 +18638,13 @@ skip898:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VMOVUPS Z8, K1, 128(SI)(AX*4)
 
-stored892:
-	JMP endOfRows863
+stored937:
+	JMP endOfRows908
 
-skip889:
+skip934:
 	CMPQ CX, $+64
-	JE   panels868
-	JG   skip899
+	JE   panels913
+	JG   skip944
 
 	// A tile of 3 by 64.
 	VXORPS Z0, Z0, Z0
@@ -18338,9 +18664,9 @@ skip889:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip900
+	JL     skip945
 
-loop901:
+loop946:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -18364,9 +18690,9 @@ loop901:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop901
+	JGE         loop946
 
-skip900:
+skip945:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -18375,7 +18701,7 @@ skip900:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip903
+	JE        skip948
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -18394,12 +18720,12 @@ skip900:
 	VADDPS    Z28, Z7, Z7
 	VADDPS    Z28, Z11, Z11
 
-skip903:
+skip948:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip904
+	JE      skip949
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip905
+	JNE     skip950
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -18432,9 +18758,9 @@ skip903:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 	VMOVUPS   Z11, K1, 192(SI)(AX*4)
-	JMP       stored902
+	JMP       stored947
 
-skip905:
+skip950:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -18454,10 +18780,10 @@ skip905:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z11, Z11
 
-skip904:
+skip949:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip906
+	JE           skip951
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -18471,7 +18797,7 @@ skip904:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip907
+	JE           skip952
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -18486,11 +18812,11 @@ skip904:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip907:
-skip906:
+skip952:
+skip951:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip908
+	JE        skip953
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -18523,7 +18849,7 @@ skip906:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip908:
+skip953:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -18540,11 +18866,11 @@ skip908:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VMOVUPS Z11, K1, 192(SI)(AX*4)
 
-stored902:
-	JMP endOfRows863
+stored947:
+	JMP endOfRows908
 
-skip899:
-panels868:
+skip944:
+panels913:
 	// A tile of 3 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -18563,9 +18889,9 @@ panels868:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip909
+	JL     skip954
 
-loop910:
+loop955:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -18586,9 +18912,9 @@ loop910:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop910
+	JGE         loop955
 
-skip909:
+skip954:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -18597,7 +18923,7 @@ skip909:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip912
+	JE      skip957
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -18616,12 +18942,12 @@ skip909:
 	VADDPS  Z28, Z7, Z7
 	VADDPS  Z28, Z11, Z11
 
-skip912:
+skip957:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip913
+	JE      skip958
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip914
+	JNE     skip959
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -18651,9 +18977,9 @@ skip912:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z11, Z11
 	VMOVUPS Z11, 192(SI)(AX*4)
-	JMP     stored911
+	JMP     stored956
 
-skip914:
+skip959:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -18670,10 +18996,10 @@ skip914:
 	VADDPS 128(SI)(AX*4), Z10, Z10
 	VADDPS 192(SI)(AX*4), Z11, Z11
 
-skip913:
+skip958:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip915
+	JE           skip960
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -18687,7 +19013,7 @@ skip913:
 	VMAXPS       Z10, Z29, Z10
 	VMAXPS       Z11, Z29, Z11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip916
+	JE           skip961
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -18702,11 +19028,11 @@ skip913:
 	VMINPS       Z10, Z28, Z10
 	VMINPS       Z11, Z28, Z11
 
-skip916:
-skip915:
+skip961:
+skip960:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip917
+	JE        skip962
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -18736,7 +19062,7 @@ skip915:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z11, K2, Z11
 
-skip917:
+skip962:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -18753,16 +19079,17 @@ skip917:
 	VMOVUPS Z10, 128(SI)(AX*4)
 	VMOVUPS Z11, 192(SI)(AX*4)
 
-stored911:
+stored956:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+256, R8
 	ADDQ   $+256, R9
 	ADDQ   $+256, R10
-	JMP    nextTile862
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile907
 
-panels867:
+panels912:
 	// A tile of 3 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -18777,9 +19104,9 @@ panels867:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip918
+	JL     skip963
 
-loop919:
+loop964:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -18796,9 +19123,9 @@ loop919:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop919
+	JGE         loop964
 
-skip918:
+skip963:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -18807,7 +19134,7 @@ skip918:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip921
+	JE      skip966
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -18822,12 +19149,12 @@ skip918:
 	VADDPS  Z28, Z5, Z5
 	VADDPS  Z28, Z8, Z8
 
-skip921:
+skip966:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip922
+	JE      skip967
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip923
+	JNE     skip968
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -18851,9 +19178,9 @@ skip921:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z8, Z8
 	VMOVUPS Z8, 128(SI)(AX*4)
-	JMP     stored920
+	JMP     stored965
 
-skip923:
+skip968:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -18867,10 +19194,10 @@ skip923:
 	VADDPS 64(SI)(AX*4), Z7, Z7
 	VADDPS 128(SI)(AX*4), Z8, Z8
 
-skip922:
+skip967:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip924
+	JE           skip969
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -18881,7 +19208,7 @@ skip922:
 	VMAXPS       Z7, Z29, Z7
 	VMAXPS       Z8, Z29, Z8
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip925
+	JE           skip970
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -18893,11 +19220,11 @@ skip922:
 	VMINPS       Z7, Z28, Z7
 	VMINPS       Z8, Z28, Z8
 
-skip925:
-skip924:
+skip970:
+skip969:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip926
+	JE        skip971
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -18921,7 +19248,7 @@ skip924:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z8, K2, Z8
 
-skip926:
+skip971:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -18935,16 +19262,17 @@ skip926:
 	VMOVUPS Z7, 64(SI)(AX*4)
 	VMOVUPS Z8, 128(SI)(AX*4)
 
-stored920:
+stored965:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+192, R8
 	ADDQ   $+192, R9
 	ADDQ   $+192, R10
-	JMP    nextTile862
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile907
 
-panels866:
+panels911:
 	// A tile of 3 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -18956,9 +19284,9 @@ panels866:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip927
+	JL     skip972
 
-loop928:
+loop973:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -18971,9 +19299,9 @@ loop928:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop928
+	JGE         loop973
 
-skip927:
+skip972:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -18982,7 +19310,7 @@ skip927:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip930
+	JE      skip975
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -18993,12 +19321,12 @@ skip927:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z5, Z5
 
-skip930:
+skip975:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip931
+	JE      skip976
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip932
+	JNE     skip977
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -19016,9 +19344,9 @@ skip930:
 	VMOVUPS Z4, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, 64(SI)(AX*4)
-	JMP     stored929
+	JMP     stored974
 
-skip932:
+skip977:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -19029,10 +19357,10 @@ skip932:
 	VADDPS (SI)(AX*4), Z4, Z4
 	VADDPS 64(SI)(AX*4), Z5, Z5
 
-skip931:
+skip976:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip933
+	JE           skip978
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -19040,7 +19368,7 @@ skip931:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip934
+	JE           skip979
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -19049,11 +19377,11 @@ skip931:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip934:
-skip933:
+skip979:
+skip978:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip935
+	JE        skip980
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19071,7 +19399,7 @@ skip933:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip935:
+skip980:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -19082,10 +19410,10 @@ skip935:
 	VMOVUPS Z4, (SI)(AX*4)
 	VMOVUPS Z5, 64(SI)(AX*4)
 
-stored929:
-	JMP endOfRows863
+stored974:
+	JMP endOfRows908
 
-panels865:
+panels910:
 	// A tile of 3 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -19094,9 +19422,9 @@ panels865:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip936
+	JL     skip981
 
-loop937:
+loop982:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
@@ -19105,9 +19433,9 @@ loop937:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop937
+	JGE         loop982
 
-skip936:
+skip981:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -19116,19 +19444,19 @@ skip936:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip939
+	JE      skip984
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VADDPS  Z28, Z1, Z1
 	VADDPS  Z28, Z2, Z2
 
-skip939:
+skip984:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip940
+	JE      skip985
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip941
+	JNE     skip986
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -19140,9 +19468,9 @@ skip939:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Z2, Z2
 	VMOVUPS Z2, (SI)(AX*4)
-	JMP     stored938
+	JMP     stored983
 
-skip941:
+skip986:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
@@ -19150,25 +19478,25 @@ skip941:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Z2, Z2
 
-skip940:
+skip985:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip942
+	JE           skip987
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip943
+	JE           skip988
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip943:
-skip942:
+skip988:
+skip987:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip944
+	JE        skip989
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19180,7 +19508,7 @@ skip942:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip944:
+skip989:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -19188,36 +19516,38 @@ skip944:
 	MOVQ    16(BX), AX
 	VMOVUPS Z2, (SI)(AX*4)
 
-stored938:
-endOfRows863:
+stored983:
+endOfRows908:
 	ADDQ $+3, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height607:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ 8(BX), AX
-	LEAQ (CX)(AX*4), R9
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height652:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   8(BX), AX
+	LEAQ   (CX)(AX*4), R9
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000008, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile945:
+nextTile990:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels951
+	JG   panels996
 	CMPQ CX, $+64
-	JG   panels950
+	JG   panels995
 	CMPQ CX, $+0
-	JE   endOfRows946
+	JE   endOfRows991
 	CMPQ CX, $+16
-	JE   panels948
-	JG   skip952
+	JE   panels993
+	JG   skip997
 
 	// A tile of 2 by 16.
 	VXORPS Z0, Z0, Z0
@@ -19226,9 +19556,9 @@ nextTile945:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip953
+	JL     skip998
 
-loop954:
+loop999:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -19238,9 +19568,9 @@ loop954:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop954
+	JGE         loop999
 
-skip953:
+skip998:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -19249,18 +19579,18 @@ skip953:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip956
+	JE        skip1001
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VADDPS    Z28, Z1, Z1
 
-skip956:
+skip1001:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip957
+	JE      skip1002
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip958
+	JNE     skip1003
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -19271,9 +19601,9 @@ skip956:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 	VMOVUPS   Z1, K1, (SI)(AX*4)
-	JMP       stored955
+	JMP       stored1000
 
-skip958:
+skip1003:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
@@ -19281,23 +19611,23 @@ skip958:
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip957:
+skip1002:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip959
+	JE           skip1004
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip960
+	JE           skip1005
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip960:
-skip959:
+skip1005:
+skip1004:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip961
+	JE        skip1006
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
@@ -19308,19 +19638,19 @@ skip959:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip961:
+skip1006:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Z1, K1, (SI)(AX*4)
 
-stored955:
-	JMP endOfRows946
+stored1000:
+	JMP endOfRows991
 
-skip952:
+skip997:
 	CMPQ CX, $+32
-	JE   panels949
-	JG   skip962
+	JE   panels994
+	JG   skip1007
 
 	// A tile of 2 by 32.
 	VXORPS Z0, Z0, Z0
@@ -19331,9 +19661,9 @@ skip952:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip963
+	JL     skip1008
 
-loop964:
+loop1009:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -19346,9 +19676,9 @@ loop964:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop964
+	JGE         loop1009
 
-skip963:
+skip1008:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -19357,7 +19687,7 @@ skip963:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip966
+	JE        skip1011
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -19366,12 +19696,12 @@ skip963:
 	VADDPS    Z28, Z1, Z1
 	VADDPS    Z28, Z3, Z3
 
-skip966:
+skip1011:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip967
+	JE      skip1012
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip968
+	JNE     skip1013
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -19386,9 +19716,9 @@ skip966:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, 64(SI)(AX*4)
-	JMP       stored965
+	JMP       stored1010
 
-skip968:
+skip1013:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
@@ -19398,27 +19728,27 @@ skip968:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip967:
+skip1012:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip969
+	JE           skip1014
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip970
+	JE           skip1015
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip970:
-skip969:
+skip1015:
+skip1014:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip971
+	JE        skip1016
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19433,7 +19763,7 @@ skip969:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip971:
+skip1016:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
@@ -19441,13 +19771,13 @@ skip971:
 	VMOVUPS Z2, (SI)(AX*4)
 	VMOVUPS Z3, K1, 64(SI)(AX*4)
 
-stored965:
-	JMP endOfRows946
+stored1010:
+	JMP endOfRows991
 
-skip962:
+skip1007:
 	CMPQ CX, $+48
-	JE   panels950
-	JG   skip972
+	JE   panels995
+	JG   skip1017
 
 	// A tile of 2 by 48.
 	VXORPS Z0, Z0, Z0
@@ -19460,9 +19790,9 @@ skip962:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip973
+	JL     skip1018
 
-loop974:
+loop1019:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -19478,9 +19808,9 @@ loop974:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop974
+	JGE         loop1019
 
-skip973:
+skip1018:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -19489,7 +19819,7 @@ skip973:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip976
+	JE        skip1021
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -19501,12 +19831,12 @@ skip973:
 	VADDPS    Z28, Z2, Z2
 	VADDPS    Z28, Z5, Z5
 
-skip976:
+skip1021:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip977
+	JE      skip1022
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip978
+	JNE     skip1023
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -19525,9 +19855,9 @@ skip976:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 	VMOVUPS   Z5, K1, 128(SI)(AX*4)
-	JMP       stored975
+	JMP       stored1020
 
-skip978:
+skip1023:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -19539,10 +19869,10 @@ skip978:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z5, Z5
 
-skip977:
+skip1022:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip979
+	JE           skip1024
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -19550,7 +19880,7 @@ skip977:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip980
+	JE           skip1025
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -19559,11 +19889,11 @@ skip977:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip980:
-skip979:
+skip1025:
+skip1024:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip981
+	JE        skip1026
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19582,7 +19912,7 @@ skip979:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip981:
+skip1026:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -19592,13 +19922,13 @@ skip981:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VMOVUPS Z5, K1, 128(SI)(AX*4)
 
-stored975:
-	JMP endOfRows946
+stored1020:
+	JMP endOfRows991
 
-skip972:
+skip1017:
 	CMPQ CX, $+64
-	JE   panels951
-	JG   skip982
+	JE   panels996
+	JG   skip1027
 
 	// A tile of 2 by 64.
 	VXORPS Z0, Z0, Z0
@@ -19614,9 +19944,9 @@ skip972:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip983
+	JL     skip1028
 
-loop984:
+loop1029:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -19635,9 +19965,9 @@ loop984:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop984
+	JGE         loop1029
 
-skip983:
+skip1028:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -19646,7 +19976,7 @@ skip983:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip986
+	JE        skip1031
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -19661,12 +19991,12 @@ skip983:
 	VADDPS    Z28, Z3, Z3
 	VADDPS    Z28, Z7, Z7
 
-skip986:
+skip1031:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip987
+	JE      skip1032
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip988
+	JNE     skip1033
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -19689,9 +20019,9 @@ skip986:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 	VMOVUPS   Z7, K1, 192(SI)(AX*4)
-	JMP       stored985
+	JMP       stored1030
 
-skip988:
+skip1033:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -19705,10 +20035,10 @@ skip988:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z7, Z7
 
-skip987:
+skip1032:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip989
+	JE           skip1034
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -19718,7 +20048,7 @@ skip987:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip990
+	JE           skip1035
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -19729,11 +20059,11 @@ skip987:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip990:
-skip989:
+skip1035:
+skip1034:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip991
+	JE        skip1036
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19756,7 +20086,7 @@ skip989:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip991:
+skip1036:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -19768,11 +20098,11 @@ skip991:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VMOVUPS Z7, K1, 192(SI)(AX*4)
 
-stored985:
-	JMP endOfRows946
+stored1030:
+	JMP endOfRows991
 
-skip982:
-panels951:
+skip1027:
+panels996:
 	// A tile of 2 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -19787,9 +20117,9 @@ panels951:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip992
+	JL     skip1037
 
-loop993:
+loop1038:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -19806,9 +20136,9 @@ loop993:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop993
+	JGE         loop1038
 
-skip992:
+skip1037:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -19817,7 +20147,7 @@ skip992:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip995
+	JE      skip1040
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -19832,12 +20162,12 @@ skip992:
 	VADDPS  Z28, Z3, Z3
 	VADDPS  Z28, Z7, Z7
 
-skip995:
+skip1040:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip996
+	JE      skip1041
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip997
+	JNE     skip1042
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -19858,9 +20188,9 @@ skip995:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z7, Z7
 	VMOVUPS Z7, 192(SI)(AX*4)
-	JMP     stored994
+	JMP     stored1039
 
-skip997:
+skip1042:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -19872,10 +20202,10 @@ skip997:
 	VADDPS 128(SI)(AX*4), Z6, Z6
 	VADDPS 192(SI)(AX*4), Z7, Z7
 
-skip996:
+skip1041:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip998
+	JE           skip1043
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -19885,7 +20215,7 @@ skip996:
 	VMAXPS       Z6, Z29, Z6
 	VMAXPS       Z7, Z29, Z7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip999
+	JE           skip1044
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -19896,11 +20226,11 @@ skip996:
 	VMINPS       Z6, Z28, Z6
 	VMINPS       Z7, Z28, Z7
 
-skip999:
-skip998:
+skip1044:
+skip1043:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1000
+	JE        skip1045
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -19921,7 +20251,7 @@ skip998:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z7, K2, Z7
 
-skip1000:
+skip1045:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -19933,15 +20263,16 @@ skip1000:
 	VMOVUPS Z6, 128(SI)(AX*4)
 	VMOVUPS Z7, 192(SI)(AX*4)
 
-stored994:
+stored1039:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+256, R8
 	ADDQ   $+256, R9
-	JMP    nextTile945
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile990
 
-panels950:
+panels995:
 	// A tile of 2 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -19953,9 +20284,9 @@ panels950:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1001
+	JL     skip1046
 
-loop1002:
+loop1047:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -19969,9 +20300,9 @@ loop1002:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1002
+	JGE         loop1047
 
-skip1001:
+skip1046:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -19980,7 +20311,7 @@ skip1001:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1004
+	JE      skip1049
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -19992,12 +20323,12 @@ skip1001:
 	VADDPS  Z28, Z2, Z2
 	VADDPS  Z28, Z5, Z5
 
-skip1004:
+skip1049:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1005
+	JE      skip1050
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1006
+	JNE     skip1051
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -20014,9 +20345,9 @@ skip1004:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z5, Z5
 	VMOVUPS Z5, 128(SI)(AX*4)
-	JMP     stored1003
+	JMP     stored1048
 
-skip1006:
+skip1051:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -20026,10 +20357,10 @@ skip1006:
 	VADDPS 64(SI)(AX*4), Z4, Z4
 	VADDPS 128(SI)(AX*4), Z5, Z5
 
-skip1005:
+skip1050:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1007
+	JE           skip1052
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
@@ -20037,7 +20368,7 @@ skip1005:
 	VMAXPS       Z4, Z29, Z4
 	VMAXPS       Z5, Z29, Z5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1008
+	JE           skip1053
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
@@ -20046,11 +20377,11 @@ skip1005:
 	VMINPS       Z4, Z28, Z4
 	VMINPS       Z5, Z28, Z5
 
-skip1008:
-skip1007:
+skip1053:
+skip1052:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1009
+	JE        skip1054
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20067,7 +20398,7 @@ skip1007:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z5, K2, Z5
 
-skip1009:
+skip1054:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -20077,15 +20408,16 @@ skip1009:
 	VMOVUPS Z4, 64(SI)(AX*4)
 	VMOVUPS Z5, 128(SI)(AX*4)
 
-stored1003:
+stored1048:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+192, R8
 	ADDQ   $+192, R9
-	JMP    nextTile945
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile990
 
-panels949:
+panels994:
 	// A tile of 2 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -20095,9 +20427,9 @@ panels949:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1010
+	JL     skip1055
 
-loop1011:
+loop1056:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20108,9 +20440,9 @@ loop1011:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1011
+	JGE         loop1056
 
-skip1010:
+skip1055:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -20119,7 +20451,7 @@ skip1010:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1013
+	JE      skip1058
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -20128,12 +20460,12 @@ skip1010:
 	VADDPS  Z28, Z1, Z1
 	VADDPS  Z28, Z3, Z3
 
-skip1013:
+skip1058:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1014
+	JE      skip1059
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1015
+	JNE     skip1060
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -20146,9 +20478,9 @@ skip1013:
 	VMOVUPS Z2, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, 64(SI)(AX*4)
-	JMP     stored1012
+	JMP     stored1057
 
-skip1015:
+skip1060:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
@@ -20156,27 +20488,27 @@ skip1015:
 	VADDPS (SI)(AX*4), Z2, Z2
 	VADDPS 64(SI)(AX*4), Z3, Z3
 
-skip1014:
+skip1059:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1016
+	JE           skip1061
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1017
+	JE           skip1062
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip1017:
-skip1016:
+skip1062:
+skip1061:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1018
+	JE        skip1063
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20189,7 +20521,7 @@ skip1016:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip1018:
+skip1063:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
@@ -20197,10 +20529,10 @@ skip1018:
 	VMOVUPS Z2, (SI)(AX*4)
 	VMOVUPS Z3, 64(SI)(AX*4)
 
-stored1012:
-	JMP endOfRows946
+stored1057:
+	JMP endOfRows991
 
-panels948:
+panels993:
 	// A tile of 2 by 16.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -20208,9 +20540,9 @@ panels948:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1019
+	JL     skip1064
 
-loop1020:
+loop1065:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
@@ -20218,9 +20550,9 @@ loop1020:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1020
+	JGE         loop1065
 
-skip1019:
+skip1064:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -20229,18 +20561,18 @@ skip1019:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1022
+	JE      skip1067
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VADDPS  Z28, Z1, Z1
 
-skip1022:
+skip1067:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1023
+	JE      skip1068
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1024
+	JNE     skip1069
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -20249,31 +20581,31 @@ skip1022:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Z1, Z1
 	VMOVUPS Z1, (SI)(AX*4)
-	JMP     stored1021
+	JMP     stored1066
 
-skip1024:
+skip1069:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Z1, Z1
 
-skip1023:
+skip1068:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1025
+	JE           skip1070
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1026
+	JE           skip1071
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip1026:
-skip1025:
+skip1071:
+skip1070:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1027
+	JE        skip1072
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20282,40 +20614,42 @@ skip1025:
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip1027:
+skip1072:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Z1, (SI)(AX*4)
 
-stored1021:
-endOfRows946:
+stored1066:
+endOfRows991:
 	ADDQ $+2, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height606:
-	MOVQ (SP), BX
-	SHLQ $0x03, BX
-	ADDQ block_aRows+0(DI), BX
-	MOVQ block_a+0(DI), CX
-	MOVQ (BX), AX
-	LEAQ (CX)(AX*4), R8
-	MOVQ block_b+0(DI), SI
-	MOVQ SI, 8(SP)
-	XORQ R14, R14
+height651:
+	MOVQ   (SP), BX
+	SHLQ   $0x03, BX
+	ADDQ   block_aRows+0(DI), BX
+	MOVQ   block_a+0(DI), CX
+	MOVQ   (BX), AX
+	LEAQ   (CX)(AX*4), R8
+	MOVQ   block_b+0(DI), SI
+	MOVQ   SI, 8(SP)
+	XORQ   R14, R14
+	IMUL3Q $0x00000004, block_aStride+0(DI), AX
+	MOVQ   AX, 24(SP)
 
-nextTile1028:
+nextTile1073:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+96
-	JG   panels1034
+	JG   panels1079
 	CMPQ CX, $+64
-	JG   panels1033
+	JG   panels1078
 	CMPQ CX, $+0
-	JE   endOfRows1029
+	JE   endOfRows1074
 	CMPQ CX, $+16
-	JE   panels1031
-	JG   skip1035
+	JE   panels1076
+	JG   skip1080
 
 	// A tile of 1 by 16.
 	VXORPS Z0, Z0, Z0
@@ -20323,9 +20657,9 @@ nextTile1028:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1036
+	JL     skip1081
 
-loop1037:
+loop1082:
 	MOVQ        (BX), AX
 	VMOVUPS.Z   (SI), K1, Z24
 	VMOVUPS.Z   (R8)(AX*4), K1, Z28
@@ -20333,9 +20667,9 @@ loop1037:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1037
+	JGE         loop1082
 
-skip1036:
+skip1081:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -20344,62 +20678,62 @@ skip1036:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip1039
+	JE        skip1084
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS.Z (CX), K1, Z28
 	VADDPS    Z28, Z0, Z0
 
-skip1039:
+skip1084:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1040
+	JE      skip1085
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1041
+	JNE     skip1086
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
 	VMOVUPS   Z0, K1, (SI)(AX*4)
-	JMP       stored1038
+	JMP       stored1083
 
-skip1041:
+skip1086:
 	MOVQ      (BX), AX
 	VMOVUPS.Z (SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z0, Z0
 
-skip1040:
+skip1085:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1042
+	JE           skip1087
 	VMAXPS       Z0, Z29, Z0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1043
+	JE           skip1088
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 
-skip1043:
-skip1042:
+skip1088:
+skip1087:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1044
+	JE        skip1089
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VMOVUPS.Z (DX)(AX*4), K1, Z28
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z0, K2, Z0
 
-skip1044:
+skip1089:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, K1, (SI)(AX*4)
 
-stored1038:
-	JMP endOfRows1029
+stored1083:
+	JMP endOfRows1074
 
-skip1035:
+skip1080:
 	CMPQ CX, $+32
-	JE   panels1032
-	JG   skip1045
+	JE   panels1077
+	JG   skip1090
 
 	// A tile of 1 by 32.
 	VXORPS Z0, Z0, Z0
@@ -20408,9 +20742,9 @@ skip1035:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1046
+	JL     skip1091
 
-loop1047:
+loop1092:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS.Z   (SI)(R15*1), K1, Z25
@@ -20420,9 +20754,9 @@ loop1047:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1047
+	JGE         loop1092
 
-skip1046:
+skip1091:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -20431,19 +20765,19 @@ skip1046:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip1049
+	JE        skip1094
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip1049:
+skip1094:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1050
+	JE      skip1095
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1051
+	JNE     skip1096
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -20452,31 +20786,31 @@ skip1049:
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 	VMOVUPS   Z1, K1, 64(SI)(AX*4)
-	JMP       stored1048
+	JMP       stored1093
 
-skip1051:
+skip1096:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VMOVUPS.Z 64(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z1, Z1
 
-skip1050:
+skip1095:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1052
+	JE           skip1097
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1053
+	JE           skip1098
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip1053:
-skip1052:
+skip1098:
+skip1097:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1054
+	JE        skip1099
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20485,18 +20819,18 @@ skip1052:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip1054:
+skip1099:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, K1, 64(SI)(AX*4)
 
-stored1048:
-	JMP endOfRows1029
+stored1093:
+	JMP endOfRows1074
 
-skip1045:
+skip1090:
 	CMPQ CX, $+48
-	JE   panels1033
-	JG   skip1055
+	JE   panels1078
+	JG   skip1100
 
 	// A tile of 1 by 48.
 	VXORPS Z0, Z0, Z0
@@ -20506,9 +20840,9 @@ skip1045:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1056
+	JL     skip1101
 
-loop1057:
+loop1102:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20520,9 +20854,9 @@ loop1057:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1057
+	JGE         loop1102
 
-skip1056:
+skip1101:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -20531,7 +20865,7 @@ skip1056:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip1059
+	JE        skip1104
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -20540,12 +20874,12 @@ skip1056:
 	VMOVUPS.Z 128(CX), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip1059:
+skip1104:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1060
+	JE      skip1105
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1061
+	JNE     skip1106
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -20556,34 +20890,34 @@ skip1059:
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 	VMOVUPS   Z2, K1, 128(SI)(AX*4)
-	JMP       stored1058
+	JMP       stored1103
 
-skip1061:
+skip1106:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
 	VMOVUPS.Z 128(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z2, Z2
 
-skip1060:
+skip1105:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1062
+	JE           skip1107
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1063
+	JE           skip1108
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip1063:
-skip1062:
+skip1108:
+skip1107:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1064
+	JE        skip1109
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20594,19 +20928,19 @@ skip1062:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip1064:
+skip1109:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, K1, 128(SI)(AX*4)
 
-stored1058:
-	JMP endOfRows1029
+stored1103:
+	JMP endOfRows1074
 
-skip1055:
+skip1100:
 	CMPQ CX, $+64
-	JE   panels1034
-	JG   skip1065
+	JE   panels1079
+	JG   skip1110
 
 	// A tile of 1 by 64.
 	VXORPS Z0, Z0, Z0
@@ -20618,9 +20952,9 @@ skip1055:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1066
+	JL     skip1111
 
-loop1067:
+loop1112:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20634,9 +20968,9 @@ loop1067:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1067
+	JGE         loop1112
 
-skip1066:
+skip1111:
 	ADDQ      $+1, CX
 	MOVQ      (SP), BX
 	SHLQ      $0x03, BX
@@ -20645,7 +20979,7 @@ skip1066:
 	LEAQ      (SI)(R14*4), SI
 	MOVQ      block_bias+0(DI), CX
 	TESTQ     CX, CX
-	JE        skip1069
+	JE        skip1114
 	LEAQ      (CX)(R14*4), CX
 	VMOVUPS   (CX), Z28
 	VADDPS    Z28, Z0, Z0
@@ -20656,12 +20990,12 @@ skip1066:
 	VMOVUPS.Z 192(CX), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip1069:
+skip1114:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1070
+	JE      skip1115
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1071
+	JNE     skip1116
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ      (BX), AX
@@ -20674,9 +21008,9 @@ skip1069:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 	VMOVUPS   Z3, K1, 192(SI)(AX*4)
-	JMP       stored1068
+	JMP       stored1113
 
-skip1071:
+skip1116:
 	MOVQ      (BX), AX
 	VADDPS    (SI)(AX*4), Z0, Z0
 	VADDPS    64(SI)(AX*4), Z1, Z1
@@ -20684,27 +21018,27 @@ skip1071:
 	VMOVUPS.Z 192(SI)(AX*4), K1, Z28
 	VADDPS    Z28, Z3, Z3
 
-skip1070:
+skip1115:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1072
+	JE           skip1117
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1073
+	JE           skip1118
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip1073:
-skip1072:
+skip1118:
+skip1117:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1074
+	JE        skip1119
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20717,18 +21051,18 @@ skip1072:
 	VCMPPS    $0x11, Z28, Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip1074:
+skip1119:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VMOVUPS Z3, K1, 192(SI)(AX*4)
 
-stored1068:
-	JMP endOfRows1029
+stored1113:
+	JMP endOfRows1074
 
-skip1065:
-panels1034:
+skip1110:
+panels1079:
 	// A tile of 1 by 64.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -20739,9 +21073,9 @@ panels1034:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1075
+	JL     skip1120
 
-loop1076:
+loop1121:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20754,9 +21088,9 @@ loop1076:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1076
+	JGE         loop1121
 
-skip1075:
+skip1120:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -20765,7 +21099,7 @@ skip1075:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1078
+	JE      skip1123
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -20776,12 +21110,12 @@ skip1075:
 	VMOVUPS 192(CX), Z28
 	VADDPS  Z28, Z3, Z3
 
-skip1078:
+skip1123:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1079
+	JE      skip1124
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1080
+	JNE     skip1125
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -20793,36 +21127,36 @@ skip1078:
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VADDPS  192(SI)(AX*4), Z3, Z3
 	VMOVUPS Z3, 192(SI)(AX*4)
-	JMP     stored1077
+	JMP     stored1122
 
-skip1080:
+skip1125:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 	VADDPS 128(SI)(AX*4), Z2, Z2
 	VADDPS 192(SI)(AX*4), Z3, Z3
 
-skip1079:
+skip1124:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1081
+	JE           skip1126
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	VMAXPS       Z3, Z29, Z3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1082
+	JE           skip1127
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 	VMINPS       Z3, Z28, Z3
 
-skip1082:
-skip1081:
+skip1127:
+skip1126:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1083
+	JE        skip1128
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20834,21 +21168,22 @@ skip1081:
 	VCMPPS    $0x11, 192(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z3, K2, Z3
 
-skip1083:
+skip1128:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 	VMOVUPS Z3, 192(SI)(AX*4)
 
-stored1077:
+stored1122:
 	ADDQ   $+64, R14
 	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+256, R8
-	JMP    nextTile1028
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile1073
 
-panels1033:
+panels1078:
 	// A tile of 1 by 48.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -20857,9 +21192,9 @@ panels1033:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1084
+	JL     skip1129
 
-loop1085:
+loop1130:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20870,9 +21205,9 @@ loop1085:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1085
+	JGE         loop1130
 
-skip1084:
+skip1129:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -20881,7 +21216,7 @@ skip1084:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1087
+	JE      skip1132
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
@@ -20890,12 +21225,12 @@ skip1084:
 	VMOVUPS 128(CX), Z28
 	VADDPS  Z28, Z2, Z2
 
-skip1087:
+skip1132:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1088
+	JE      skip1133
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1089
+	JNE     skip1134
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -20905,33 +21240,33 @@ skip1087:
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VADDPS  128(SI)(AX*4), Z2, Z2
 	VMOVUPS Z2, 128(SI)(AX*4)
-	JMP     stored1086
+	JMP     stored1131
 
-skip1089:
+skip1134:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 	VADDPS 128(SI)(AX*4), Z2, Z2
 
-skip1088:
+skip1133:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1090
+	JE           skip1135
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	VMAXPS       Z2, Z29, Z2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1091
+	JE           skip1136
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 	VMINPS       Z2, Z28, Z2
 
-skip1091:
-skip1090:
+skip1136:
+skip1135:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1092
+	JE        skip1137
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -20941,20 +21276,21 @@ skip1090:
 	VCMPPS    $0x11, 128(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z2, K2, Z2
 
-skip1092:
+skip1137:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 	VMOVUPS Z2, 128(SI)(AX*4)
 
-stored1086:
+stored1131:
 	ADDQ   $+48, R14
 	IMUL3Q $0x0000000c, block_bPanel+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   $+192, R8
-	JMP    nextTile1028
+	MOVQ   $+0, 24(SP)
+	JMP    nextTile1073
 
-panels1032:
+panels1077:
 	// A tile of 1 by 32.
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -20962,9 +21298,9 @@ panels1032:
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1093
+	JL     skip1138
 
-loop1094:
+loop1139:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VMOVUPS     (SI)(R15*1), Z25
@@ -20973,9 +21309,9 @@ loop1094:
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1094
+	JGE         loop1139
 
-skip1093:
+skip1138:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -20984,19 +21320,19 @@ skip1093:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1096
+	JE      skip1141
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 	VMOVUPS 64(CX), Z28
 	VADDPS  Z28, Z1, Z1
 
-skip1096:
+skip1141:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1097
+	JE      skip1142
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1098
+	JNE     skip1143
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -21004,30 +21340,30 @@ skip1096:
 	VMOVUPS Z0, (SI)(AX*4)
 	VADDPS  64(SI)(AX*4), Z1, Z1
 	VMOVUPS Z1, 64(SI)(AX*4)
-	JMP     stored1095
+	JMP     stored1140
 
-skip1098:
+skip1143:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 	VADDPS 64(SI)(AX*4), Z1, Z1
 
-skip1097:
+skip1142:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1099
+	JE           skip1144
 	VMAXPS       Z0, Z29, Z0
 	VMAXPS       Z1, Z29, Z1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1100
+	JE           skip1145
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 	VMINPS       Z1, Z28, Z1
 
-skip1100:
-skip1099:
+skip1145:
+skip1144:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1101
+	JE        skip1146
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
@@ -21035,33 +21371,33 @@ skip1099:
 	VCMPPS    $0x11, 64(DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-skip1101:
+skip1146:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 	VMOVUPS Z1, 64(SI)(AX*4)
 
-stored1095:
-	JMP endOfRows1029
+stored1140:
+	JMP endOfRows1074
 
-panels1031:
+panels1076:
 	// A tile of 1 by 16.
 	VXORPS Z0, Z0, Z0
 	MOVQ   8(SP), SI
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip1102
+	JL     skip1147
 
-loop1103:
+loop1148:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Z24
 	VFMADD231PS (R8)(AX*4), Z24, Z0
 	ADDQ        16(SP), SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop1103
+	JGE         loop1148
 
-skip1102:
+skip1147:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -21070,58 +21406,58 @@ skip1102:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip1105
+	JE      skip1150
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Z28
 	VADDPS  Z28, Z0, Z0
 
-skip1105:
+skip1150:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip1106
+	JE      skip1151
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip1107
+	JNE     skip1152
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Z0, Z0
 	VMOVUPS Z0, (SI)(AX*4)
-	JMP     stored1104
+	JMP     stored1149
 
-skip1107:
+skip1152:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Z0, Z0
 
-skip1106:
+skip1151:
 	VXORPS       Z29, Z29, Z29
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip1108
+	JE           skip1153
 	VMAXPS       Z0, Z29, Z0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip1109
+	JE           skip1154
 	VBROADCASTSS block_ceiling+0(DI), Z28
 	VMINPS       Z0, Z28, Z0
 
-skip1109:
-skip1108:
+skip1154:
+skip1153:
 	MOVQ      block_gate+0(DI), DX
 	TESTQ     DX, DX
-	JE        skip1110
+	JE        skip1155
 	LEAQ      (DX)(R14*4), DX
 	MOVQ      (BX), AX
 	VCMPPS    $0x11, (DX)(AX*4), Z29, K2
 	VMOVAPS.Z Z0, K2, Z0
 
-skip1110:
+skip1155:
 	MOVQ    (BX), AX
 	VMOVUPS Z0, (SI)(AX*4)
 
-stored1104:
-endOfRows1029:
+stored1149:
+endOfRows1074:
 	ADDQ $+1, (SP)
-	JMP  nextRows604
+	JMP  nextRows649
 
-height605:
+height650:
 	VZEROUPPER
 	RET
 
@@ -21143,16 +21479,16 @@ TEXT ·packRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ  stride+24(FP), DI
 	SHLQ  $0x02, DI
 	SUBQ  $+8, BX
-	JL    skip1111
+	JL    skip1156
 
-loop1112:
+loop1157:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ AX, R10
 	SUBQ $+16, R10
-	JL   skip1113
+	JL   skip1158
 
-loop1114:
+loop1159:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Z0
@@ -21189,12 +21525,12 @@ loop1114:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop1114
+	JGE        loop1159
 
-skip1113:
+skip1158:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip1115
+	JE         skip1160
 	PREFETCHT0 60(R9)(DI*8)
 	VMOVUPS.Z  (R9), K1, Z0
 	VMOVUPS    Z0, (R8)
@@ -21228,25 +21564,25 @@ skip1113:
 	VMOVUPS    Z0, 448(R8)
 	ADDQ       DI, R9
 
-skip1115:
+skip1160:
 	LEAQ (DX)(DI*8), DX
 	ADDQ $+512, CX
 	SUBQ $+8, BX
-	JGE  loop1112
+	JGE  loop1157
 
-skip1111:
+skip1156:
 	ADDQ $+8, BX
 	SUBQ $+1, BX
-	JL   skip1116
+	JL   skip1161
 
-loop1117:
+loop1162:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ AX, R10
 	SUBQ $+16, R10
-	JL   skip1118
+	JL   skip1163
 
-loop1119:
+loop1164:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Z0
@@ -21255,24 +21591,24 @@ loop1119:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop1119
+	JGE        loop1164
 
-skip1118:
+skip1163:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip1120
+	JE         skip1165
 	PREFETCHT0 60(R9)(DI*8)
 	VMOVUPS.Z  (R9), K1, Z0
 	VMOVUPS    Z0, (R8)
 	ADDQ       DI, R9
 
-skip1120:
+skip1165:
 	LEAQ (DX)(DI*1), DX
 	ADDQ $+64, CX
 	SUBQ $+1, BX
-	JGE  loop1117
+	JGE  loop1162
 
-skip1116:
+skip1161:
 	ADDQ $+1, BX
 	VZEROUPPER
 	RET
@@ -21290,9 +21626,9 @@ TEXT ·packColumnsAVX512(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), R8
 	MOVQ depth+24(FP), R9
 	SUBQ $+4, R9
-	JL   skip1121
+	JL   skip1166
 
-loop1122:
+loop1167:
 	VMOVUPS      (AX), X0
 	VINSERTF32X4 $0x01, (DX), Z0, Z0
 	VINSERTF32X4 $0x02, (SI), Z0, Z0
@@ -21327,12 +21663,12 @@ loop1122:
 	ADDQ         $+16, DI
 	ADDQ         $+256, R8
 	SUBQ         $+4, R9
-	JGE          loop1122
+	JGE          loop1167
 
-skip1121:
+skip1166:
 	ADDQ  $+4, R9
 	TESTQ R9, R9
-	JE    skip1123
+	JE    skip1168
 
 	// Step back so that the last four rows end with the depth.
 	SUBQ         $+4, R9
@@ -21371,6 +21707,6 @@ skip1121:
 	VSHUFPS      $0xee, Z7, Z5, Z3
 	VMOVUPS      Z3, 192(R8)
 
-skip1123:
+skip1168:
 	VZEROUPPER
 	RET

@@ -14,6 +14,8 @@ type block struct {
 	columns, bStride, bPanel int
 	// aStep, unless it is 0, promises that aColumns[p] is p*aStep and that bStride is panelWidth.
 	aStep int
+	// aStride, unless it is 0, is the distance between the rows of A, by which later ones are prefetched.
+	aStride int
 	// ceiling, unless it is 0, is the most that relu gives.
 	ceiling          float32
 	accumulate, relu bool

@@ -16,7 +16,8 @@ func smallIntegers(r *rand.Rand, count int) []float32 {
 }
 
 func randomBlock(r *rand.Rand, rows, columns int, lanes bool) block {
-	depth := r.IntN(11)
+	// A deep block has the time to prefetch as it goes.
+	depth := r.IntN(11) + oneOf(r, 0, 0, 0, 0, 0, 0, 0, 92)
 	k := block{
 		a: smallIntegers(r, 4*rows+depth+columns), aRows: scaled(r.Perm(rows), 0, 4), aColumns: r.Perm(depth),
 		columns: columns, bStride: columns + r.IntN(3), bPanel: panelWidth,
@@ -28,6 +29,7 @@ func randomBlock(r *rand.Rand, rows, columns int, lanes bool) block {
 	if step := oneOf(r, 0, 1, panelWidth); step > 0 && k.bStride == panelWidth {
 		k.aStep, k.aColumns, k.a = step, multiples(depth, step), smallIntegers(r, 4*rows+depth*step+columns)
 	}
+	k.aStride = r.IntN(1 << 20)
 	k.b = smallIntegers(r, depth*roundUp(columns+2, panelWidth))
 	k.c = smallIntegers(r, (rows+1)*(columns+3))
 	k.bias, k.gate = oneOf(r, nil, smallIntegers(r, columns)), oneOf(r, nil, smallIntegers(r, len(k.c)))

@@ -96,7 +96,7 @@ func (s sides) cycles() float64 {
 	if vector.HasAVX512 {
 		step = max(lonePanelCycles, float64(ceilDiv(s.columns, panelWidth))*widePanelCycles)
 	}
-	passesOverA := max(1, columns*min(depth, depthBlock)/blockFloats)
+	passesOverA := max(1, columns*float64(min(s.depth, depthBlock))/float64(blockFloats))
 	return callCycles + rows*(step*depth+panels*storeSteps) + depth*(rows*passesOverA*readCycles+columns*copyCycles)
 }
 

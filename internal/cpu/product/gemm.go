@@ -121,7 +121,7 @@ func (g *gemm) scratch() (floats int) {
 
 // multiply computes some rows and columns of C, summing over part of the depth, which may be empty.
 func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth span) {
-	k := block{lanes: g.lanes, ceiling: o.ceiling}
+	k := block{lanes: g.lanes, aStride: g.aRows.stride, ceiling: o.ceiling}
 	for j := columns.start; j < columns.stop; j += g.columnBlock {
 		k.columns = min(g.columnBlock, columns.stop-j)
 		for p, final := depth.start, false; !final; p += g.depthBlock {

@@ -1,25 +1,33 @@
 package product
 
-// The shape of the micro-kernel's tile. The assembly is generated for these.
+import "github.com/argali-ml/argali/internal/cpu/vector"
+
+// The shape of the micro-kernel's tile. The assembly is generated for these. With AVX-512 a tile
+// has up to four panels.
 const (
 	tileHeight  = 6
 	panelWidth  = 16
 	vectorWidth = 8
 )
 
-// Blocking, in floats or in rows, columns and steps of depth. A tile's rows of A stay in the L1
+// depthBlock lets a tile's rows of A and a panel of B share the L1 cache, and blockFloats bounds a block of B.
+var depthBlock, blockFloats = func() (int, int) {
+	if vector.HasAVX512 {
+		// These processors have more L2 cache, and less time for each pass over A and C.
+		return 512, 96 << 10
+	}
+	return 320, 48 << 10
+}()
+
+// Further blocking, in floats or in rows, columns and steps of depth. A tile's rows of A stay in the L1
 // cache while a block of B streams past them from the L2 cache.
 const (
-	// depthBlock lets a tile's rows of A and a panel of B share the L1 cache.
-	depthBlock = 320
 	// stridedDepthBlock is for an A that takes a new cache line at each step of depth.
 	stridedDepthBlock = 160
 	// streamedDepthBlock is how many rows of a wide, unpacked B the prefetcher can follow at once.
 	streamedDepthBlock = 16
 	// lanesDepthBlock is for depthwise products, where both operands take a new line at each step.
 	lanesDepthBlock = 32
-	// blockFloats bounds a block of B.
-	blockFloats = 48 << 10
 	// rowBlock bounds one call of the assembly, which cannot be preempted. It is a multiple of
 	// tileHeight and of panelWidth.
 	rowBlock = 96

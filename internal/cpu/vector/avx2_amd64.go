@@ -131,6 +131,9 @@ func geluAVX2(dst []float32, a []float32, b []float32, c []float32)
 func geluGradientAVX2(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func adamAVX2(to *[3][]float32, from *[3][]float32, gradient []float32, factors *[4]float32)
+
+//go:noescape
 func softmaxAVX2(x []float32, rows int, width int, pitch int, scale float32)
 
 //go:noescape

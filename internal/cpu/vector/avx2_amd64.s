@@ -5876,6 +5876,84 @@ DATA all3ecc422a<>+16(SB)/8, $0x3ecc422a3ecc422a
 DATA all3ecc422a<>+24(SB)/8, $0x3ecc422a3ecc422a
 GLOBL all3ecc422a<>(SB), RODATA|NOPTR, $32
 
+// func adamAVX2(to *[3][]float32, from *[3][]float32, gradient []float32, factors *[4]float32)
+// Requires: AVX, FMA3
+TEXT ·adamAVX2(SB), NOSPLIT, $0-48
+	MOVQ         to+0(FP), AX
+	MOVQ         (AX), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         (CX), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         24(DX), DX
+	MOVQ         from+8(FP), BX
+	MOVQ         24(BX), BX
+	MOVQ         to+0(FP), SI
+	MOVQ         48(SI), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         48(DI), DI
+	MOVQ         gradient_base+16(FP), R8
+	MOVQ         factors+40(FP), R9
+	VBROADCASTSS (R9), Y0
+	VBROADCASTSS 4(R9), Y1
+	VBROADCASTSS 8(R9), Y2
+	VBROADCASTSS 12(R9), Y3
+	XORQ         R9, R9
+	MOVQ         gradient_len+24(FP), R10
+	CMPQ         R10, $0x00000008
+	JL           skip1
+
+loop2:
+	VMOVUPS     (R8)(R9*1), Y4
+	VMOVUPS     (CX)(R9*1), Y5
+	VMOVUPS     (BX)(R9*1), Y6
+	VMOVUPS     (DI)(R9*1), Y7
+	VSUBPS      Y6, Y4, Y8
+	VFMADD231PS Y0, Y8, Y6
+	VMULPS      Y4, Y4, Y4
+	VSUBPS      Y7, Y4, Y4
+	VFMADD231PS Y1, Y4, Y7
+	VMULPS      Y2, Y6, Y4
+	VSQRTPS     Y7, Y8
+	VADDPS      Y3, Y8, Y8
+	VDIVPS      Y8, Y4, Y4
+	VSUBPS      Y4, Y5, Y4
+	VMOVUPS     Y4, (AX)(R9*1)
+	VMOVUPS     Y6, (DX)(R9*1)
+	VMOVUPS     Y7, (SI)(R9*1)
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R10
+	CMPQ        R10, $0x00000008
+	JGE         loop2
+
+skip1:
+	TESTQ       R10, R10
+	JZ          skip3
+	MOVQ        R10, R11
+	LEAQ        masks<>+32(SB), R10
+	NEGQ        R11
+	VMOVDQU     (R10)(R11*4), Y4
+	VMASKMOVPS  (R8)(R9*1), Y4, Y5
+	VMASKMOVPS  (CX)(R9*1), Y4, Y6
+	VMASKMOVPS  (BX)(R9*1), Y4, Y7
+	VMASKMOVPS  (DI)(R9*1), Y4, Y8
+	VSUBPS      Y7, Y5, Y9
+	VFMADD231PS Y0, Y9, Y7
+	VMULPS      Y5, Y5, Y0
+	VSUBPS      Y8, Y0, Y0
+	VFMADD231PS Y1, Y0, Y8
+	VMULPS      Y2, Y7, Y0
+	VSQRTPS     Y8, Y1
+	VADDPS      Y3, Y1, Y1
+	VDIVPS      Y1, Y0, Y0
+	VSUBPS      Y0, Y6, Y0
+	VMASKMOVPS  Y0, Y4, (AX)(R9*1)
+	VMASKMOVPS  Y7, Y4, (DX)(R9*1)
+	VMASKMOVPS  Y8, Y4, (SI)(R9*1)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func softmaxAVX2(x []float32, rows int, width int, pitch int, scale float32)
 // Requires: AVX, AVX2, FMA3, SSE
 TEXT ·softmaxAVX2(SB), NOSPLIT, $0-52

@@ -6300,6 +6300,84 @@ skip7:
 DATA all3ecc422a<>+0(SB)/8, $0x3ecc422a3ecc422a
 GLOBL all3ecc422a<>(SB), RODATA|NOPTR, $8
 
+// func adamAVX512(to *[3][]float32, from *[3][]float32, gradient []float32, factors *[4]float32)
+// Requires: AVX, AVX512F
+TEXT ·adamAVX512(SB), NOSPLIT, $0-48
+	MOVQ         to+0(FP), AX
+	MOVQ         (AX), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         (CX), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         24(DX), DX
+	MOVQ         from+8(FP), BX
+	MOVQ         24(BX), BX
+	MOVQ         to+0(FP), SI
+	MOVQ         48(SI), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         48(DI), DI
+	MOVQ         gradient_base+16(FP), R8
+	MOVQ         factors+40(FP), R9
+	VBROADCASTSS (R9), Z0
+	VBROADCASTSS 4(R9), Z1
+	VBROADCASTSS 8(R9), Z2
+	VBROADCASTSS 12(R9), Z3
+	XORQ         R9, R9
+	MOVQ         gradient_len+24(FP), R10
+	CMPQ         R10, $0x00000010
+	JL           skip1
+
+loop2:
+	VMOVUPS     (R8)(R9*1), Z4
+	VMOVUPS     (CX)(R9*1), Z5
+	VMOVUPS     (BX)(R9*1), Z6
+	VMOVUPS     (DI)(R9*1), Z7
+	VSUBPS      Z6, Z4, Z8
+	VFMADD231PS Z0, Z8, Z6
+	VMULPS      Z4, Z4, Z4
+	VSUBPS      Z7, Z4, Z4
+	VFMADD231PS Z1, Z4, Z7
+	VMULPS      Z2, Z6, Z4
+	VSQRTPS     Z7, Z8
+	VADDPS      Z3, Z8, Z8
+	VDIVPS      Z8, Z4, Z4
+	VSUBPS      Z4, Z5, Z4
+	VMOVUPS     Z4, (AX)(R9*1)
+	VMOVUPS     Z6, (DX)(R9*1)
+	VMOVUPS     Z7, (SI)(R9*1)
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000010, R10
+	CMPQ        R10, $0x00000010
+	JGE         loop2
+
+skip1:
+	TESTQ       R10, R10
+	JZ          skip3
+	XORQ        R11, R11
+	BTSQ        R10, R11
+	DECQ        R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (R8)(R9*1), K1, Z4
+	VMOVUPS.Z   (CX)(R9*1), K1, Z5
+	VMOVUPS.Z   (BX)(R9*1), K1, Z6
+	VMOVUPS.Z   (DI)(R9*1), K1, Z7
+	VSUBPS      Z6, Z4, Z8
+	VFMADD231PS Z0, Z8, Z6
+	VMULPS      Z4, Z4, Z0
+	VSUBPS      Z7, Z0, Z0
+	VFMADD231PS Z1, Z0, Z7
+	VMULPS      Z2, Z6, Z0
+	VSQRTPS     Z7, Z1
+	VADDPS      Z3, Z1, Z1
+	VDIVPS      Z1, Z0, Z0
+	VSUBPS      Z0, Z5, Z0
+	VMOVUPS     Z0, K1, (AX)(R9*1)
+	VMOVUPS     Z6, K1, (DX)(R9*1)
+	VMOVUPS     Z7, K1, (SI)(R9*1)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func softmaxAVX512(x []float32, rows int, width int, pitch int, scale float32)
 // Requires: AVX, AVX512F, SSE
 TEXT ·softmaxAVX512(SB), NOSPLIT, $0-52

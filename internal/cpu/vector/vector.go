@@ -25,6 +25,7 @@ type routines struct {
 
 	// These are nil where they are made of the others.
 	gelu, geluGradient Map
+	adam               func(to, from *AdamState, gradient []float32, factors *AdamFactors)
 	softmax            func(x []float32, rows, width, pitch int, scale float32)
 	softmaxGradient    func(d, weights []float32, rows, width, pitch int, scale float32)
 }

@@ -44,7 +44,7 @@ func withAVX2(r routines) routines {
 	} {
 		r.maps[f] = routine
 	}
-	r.mulAdd, r.uniform = mulAddAVX2, uniformAVX2
+	r.mulAdd, r.uniform, r.adam = mulAddAVX2, uniformAVX2, adamAVX2
 	r.foldRows[prim.Add], r.foldColumns[prim.Add] = sumRowsAVX2, sumColumnsAVX2
 	r.foldRows[prim.Max], r.foldColumns[prim.Max] = maxRowsAVX2, maxColumnsAVX2
 	r.foldRows[prim.Min], r.foldColumns[prim.Min] = minRowsAVX2, minColumnsAVX2
@@ -69,7 +69,7 @@ func withAVX512(r routines) routines {
 	} {
 		r.maps[f] = routine
 	}
-	r.mulAdd, r.uniform = mulAddAVX512, uniformAVX512
+	r.mulAdd, r.uniform, r.adam = mulAddAVX512, uniformAVX512, adamAVX512
 	r.foldRows[prim.Add], r.foldColumns[prim.Add] = sumRowsAVX512, sumColumnsAVX512
 	r.foldRows[prim.Max], r.foldColumns[prim.Max] = maxRowsAVX512, maxColumnsAVX512
 	r.foldRows[prim.Min], r.foldColumns[prim.Min] = minRowsAVX512, minColumnsAVX512

@@ -36,6 +36,7 @@ type kernel struct {
 	registers
 	// These live on the stack. AVX2 alone has the mask there, and AVX-512 alone the stride.
 	row, panel, tailMask, stride operand.Mem
+	ahead
 }
 
 // registers says what the vector registers hold. The first ones are the sums.
@@ -244,6 +245,7 @@ func (k kernel) evenSteps(t tile, aStep, unroll int) {
 	k.unless(k.JNE, func() {
 		k.XORQ(offset, offset)
 		k.countDown(counter, unroll, func() {
+			k.fetchAhead(t, aStep)
 			for i := range unroll {
 				k.step(t, i*aStep*floatBytes, i*panelBytes)
 			}
@@ -252,6 +254,7 @@ func (k kernel) evenSteps(t tile, aStep, unroll int) {
 		})
 		k.MOVQ(length("aColumns"), offset)
 		k.SUBQ(counter, offset)
+		k.MOVQ(field("aColumns"), table)
 		k.LEAQ(at(table, 0).Idx(offset, intBytes), table)
 	})
 }
@@ -273,7 +276,6 @@ func (k kernel) step(t tile, intoA, intoB int) {
 			}
 			k.VFMADD231PS(factor, k.rowOfB[v], k.sum(t, i, v))
 		}
-		k.prefetchB(t, i, intoB)
 	}
 }
 

@@ -8,8 +8,6 @@ import (
 const (
 	// tilePanels is the width of a whole AVX-512 tile, whose sums take 24 of the 32 registers.
 	tilePanels = 4
-	// rowsAhead is how far down the panels of B are asked for before they are read.
-	rowsAhead = 8
 )
 
 var (
@@ -29,6 +27,7 @@ func (k *kernel) startWide() {
 	k.MOVQ(offset, k.stride)
 	k.IMUL3Q(operand.U32(floatBytes), field("bPanel"), onePanel)
 	k.maskLastPanel(field("columns"), counter, offset)
+	k.ahead = ahead{k.AllocLocal(intBytes), k.AllocLocal(intBytes), k.AllocLocal(intBytes), k.AllocLocal(intBytes)}
 }
 
 // maskLastPanel sets tailLanes to what is left of so many columns after their whole panels.
@@ -50,6 +49,8 @@ func (k kernel) wideTiles(height int) {
 		whole[width] = k.label("panels")
 	}
 	whole[0] = end
+	k.IMUL3Q(operand.U32(height*floatBytes), field("aStride"), offset)
+	k.MOVQ(offset, k.nextA)
 	k.place(next)
 	k.MOVQ(field("columns"), counter)
 	k.SUBQ(column, counter)
@@ -76,6 +77,7 @@ func (k kernel) wideTiles(height int) {
 			continue
 		}
 		k.moveRight(t)
+		k.MOVQ(number(0), k.nextA)
 		k.JMP(next)
 	}
 	k.place(end)
@@ -83,11 +85,7 @@ func (k kernel) wideTiles(height int) {
 
 func (k kernel) wideTile(t tile) {
 	k.Commentf("A tile of %d by %d.", t.height, t.width*panelWidth)
-	busy := !k.lanes && t.height > tileHeight/2
-	if busy && t.width > 1 {
-		k.pointAtC()
-		k.eachPlace(t, c, func(_ int, place operand.Mem, _ reg.Register) { k.PREFETCHT0(place) })
-	}
+	k.fetchC(t)
 	k.eachSum(t, func(sum reg.Register) { k.VXORPS(sum, sum, sum) })
 	k.MOVQ(k.panel, b)
 	if t.width == tilePanels {
@@ -95,7 +93,7 @@ func (k kernel) wideTile(t tile) {
 	}
 	k.MOVQ(field("aColumns"), table)
 	k.MOVQ(length("aColumns"), counter)
-	if turn := max(2, unroll/t.width); busy && !t.masked {
+	if turn := max(2, unroll/t.width); k.busy(t) && !t.masked {
 		k.evenSteps(t, 1, turn)
 		k.evenSteps(t, panelWidth, turn)
 		k.steps(t, turn)
@@ -111,12 +109,4 @@ func (k kernel) inB(vector int) operand.Mem {
 	}
 	first := at(b, 0)
 	return []operand.Mem{first, first.Idx(onePanel, 1), first.Idx(onePanel, 2), first.Idx(threePanels, 1)}[vector]
-}
-
-// prefetchB asks for a later row of one panel after each row of A. A wide tile reads B from the L2
-// cache faster than the processor fetches it by itself.
-func (k kernel) prefetchB(t tile, row, intoB int) {
-	if k.wide && !k.lanes && t.width > 2 && t.height > tileHeight/2 && row < t.width {
-		k.PREFETCHT0(k.inB(row).Offset(intoB + rowsAhead*panelBytes))
-	}
 }

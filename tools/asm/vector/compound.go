@@ -17,6 +17,7 @@ func compounds() {
 		below, bell := normal(v[0])
 		return mul(below.plusTimes(mul(bell, v[0]), number(1/math.Sqrt(2*math.Pi))), v[1])
 	})
+	adam()
 	softmax()
 	softmaxGradient()
 }
@@ -41,6 +42,33 @@ func normal(x value) (below, bell value) {
 	}
 	tail := mul(mul(polynomial(t, terms...), t), bell)
 	return where(signed(x), tail, sub(number(1), tail)), bell
+}
+
+// adam follows the steps that the same chain takes one at a time, so it rounds as they do.
+func adam() {
+	const signature = "to, from *[3][]float32, gradient []float32, factors *[4]float32"
+	function("adam", signature, func() {
+		var to, from [3]reg.Register
+		for i := range to {
+			to[i] = build.Load(build.Dereference(build.Param("to")).Index(i).Base(), build.GP64())
+			from[i] = build.Load(build.Dereference(build.Param("from")).Index(i).Base(), build.GP64())
+		}
+		gradient, factors, offset := base("gradient"), integer("factors"), build.GP64()
+		factor := func(i int) value { return unary(build.VBROADCASTSS, value{at(factors).Offset(4 * i)}) }
+		momentumShare, velocityShare, rate, epsilon := factor(0), factor(1), factor(2), factor(3)
+		build.XORQ(offset, offset)
+		strips(length("gradient"), []int{1}, func(s strip) {
+			load := func(array reg.Register) value { return s.load(indexed(array, offset, 1)) }
+			g, weight, momentum, velocity := load(gradient), load(from[0]), load(from[1]), load(from[2])
+			momentum.plusTimes(sub(g, momentum), momentumShare)
+			velocity.plusTimes(sub(mul(g, g), velocity), velocityShare)
+			weight = sub(weight, div(mul(momentum, rate), add(unary(build.VSQRTPS, velocity), epsilon)))
+			for i, result := range []value{weight, momentum, velocity} {
+				s.store(result, indexed(to[i], offset, 1))
+			}
+			s.advance(offset)
+		})
+	})
 }
 
 const rowArguments = "rows, width, pitch int, scale float32"
