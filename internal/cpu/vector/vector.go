@@ -1,5 +1,5 @@
 // Package vector holds the inner loops of the processor's kernels. Each is written in Go, and most
-// also in AVX2 and NEON assembly, which is chosen at run time unless the build has the tag purego.
+// also in AVX2, AVX-512 and NEON assembly, which is chosen at run time unless the build has the tag purego.
 package vector
 
 import "github.com/argali-ml/argali/internal/prim"
