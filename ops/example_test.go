@@ -73,3 +73,28 @@ func ExampleScan() {
 	fmt.Println(compute(runningSum, 1, 2, 3, 4))
 	// Output: [1 3 6 10]
 }
+
+// With two bits there are four values. The range moves down a little, so that 0 is one of them.
+func ExampleFakeQuantize() {
+	quantize := func(x ops.Tensor) ops.Tensor { return ops.FakeQuantize(x, -0.9, 2.1, ops.Quantization{Bits: 2}) }
+	fmt.Println(compute(quantize, -5, 0.4, 0.6, 5))
+	// Output: [-1 0 1 2]
+}
+
+// Both the shape and the value are computed from the row.
+func ExampleFill() {
+	repeatLast := func(x ops.Tensor) ops.Tensor {
+		row := ops.Index(x, 0, 0)
+		return ops.Fill(ops.Cast(ops.Take(row, ops.Vector(0, 1), 0), engine.Int32), ops.Index(row, 0, -1))
+	}
+	fmt.Println(compute(repeatLast, 1, 3, 0.5))
+	// Output: [0.5 0.5 0.5]
+}
+
+func ExampleSparseSoftmaxCrossentropyWithLogits() {
+	surprise := func(logits ops.Tensor) ops.Tensor {
+		return ops.SparseSoftmaxCrossentropyWithLogits(ops.Vector(2), logits)
+	}
+	fmt.Printf("%.3f\n", compute(surprise, 0, 0, 0, 0))
+	// Output: [1.386]
+}

@@ -10,7 +10,10 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/cuda"
 	"github.com/argali-ml/argali/internal/cuda/double"
+	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/prim"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/ops/host"
@@ -133,4 +136,17 @@ func TestGPUKernels(t *testing.T) {
 			t.Errorf("%s: the GPU has %q, want %q", op, got, want)
 		}
 	}
+}
+
+// A model has no placement: its GPU hands such ops to the host by itself.
+func TestGPUProgramsPassBitPatternsThroughTheHost(t *testing.T) {
+	x := (*prim.Array)(vector(1, 2))
+	w := session.NewGraph().Variable(engine.Weight{Name: "w", Shape: []int{2}})
+	kit.Check(t, w.SetValue(vector(3, 3)))
+	f := kit.Must(function.Trace([]function.Input{{Name: "x", Type: x.Type()}}, false, func(c *engine.Call, in []tensor) ([]tensor, error) {
+		bits := host.Bitcast(ops.Multiply(in[0], c.Read(w)), engine.Uint32)
+		return []tensor{ops.Add(host.Bitcast(ops.Flip(bits, 0), engine.Float32), 1)}, nil
+	}))
+	out := kit.Must(f.Run(kit.Must(cuda.Open(0, cuda.Float32)), function.Step{}, []*prim.Array{x}))
+	kit.WantClose(t, "result", out[0].Floats(), []float32{7, 4}, 0)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/initializers"
 	kit "github.com/argali-ml/argali/internal/testkit"
+	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/layers"
 	"github.com/argali-ml/argali/layers/regularizers"
 	"github.com/argali-ml/argali/ops"
@@ -355,7 +356,7 @@ func TestRunSaysWhatIsWrong(t *testing.T) {
 		fetch tensor
 	}{
 		`"image" must be fed a value of float32(None, 2)`: {fetch: x},
-		`no placeholder "imgae"; did you mean "image"?`:  {session.RunOptions{Feeds: feeds{"imgae": vector()}}, x},
+		`no placeholder "imgae"; did you mean "image"?`:   {session.RunOptions{Feeds: feeds{"imgae": vector()}}, x},
 		"needs float32(None, 2), but was fed float32(2,)": {session.RunOptions{Feeds: feeds{"image": vector(1, 2)}}, x},
 		"was fed nil":                      {session.RunOptions{Feeds: feeds{"image": nil}}, x},
 		"fetch 1: Add: shapes":             {fetch: ops.Add(x, ops.Ones(3))},
@@ -395,4 +396,38 @@ func TestAScanIsOneGroup(t *testing.T) {
 	})
 	_, err := onCPUs(t, g, 2).Run(t.Context(), session.RunOptions{}, last...)
 	kit.WantError(t, err, "ask for cpu:1 and cpu:0", "Add: cpu", "Scan: cpu")
+}
+
+// Fused kernels have several results, and keep some for their gradients.
+func TestFusedLayersOnSeveralDevices(t *testing.T) {
+	train := func(devices ...string) (losses []float32, kernels []string) {
+		g := session.NewGraph()
+		y := g.Placeholder("x", engine.Float32, -1, 3, 4)
+		var weights []*engine.Variable
+		for i, layer := range []engine.Layer{&layers.LayerNormalization{}, &layers.LSTM{Units: 2}, &layers.Dense{Units: 1}} {
+			g.Device(devices[i], func() {
+				g.Record(func(c *engine.Call) error {
+					y = c.Apply(layer, y)
+					return y.Err()
+				})
+			})
+			weights = append(weights, keras.TrainableWeightsOf(layer)...)
+		}
+		loss, m := ops.Sum(ops.Square(y)), &session.RunMetadata{}
+		o := session.RunOptions{Feeds: feeds{"x": kit.Normal(1, 2, 3, 4)}, Updates: updates{g.Minimize(&optimizers.Adam{}, loss, weights...)}, Metadata: m}
+		s := onCPUs(t, g, 3)
+		for range 3 {
+			losses = append(losses, floats(t, s, o, loss)...)
+		}
+		for _, n := range m.Nodes {
+			kernels = append(kernels, n.Op+" on "+n.Device)
+		}
+		return losses, kernels
+	}
+	want, _ := train("cpu:0", "cpu:0", "cpu:0")
+	got, kernels := train("cpu:1", "cpu:2", "cpu:1")
+	kit.WantClose(t, "losses", got, want, 1e-6)
+	if got[2] >= got[0] || !slices.Contains(kernels, "LayerNormGradient on cpu:1") || !slices.Contains(kernels, "LSTMGradient on cpu:2") {
+		t.Errorf("losses %v from %v", got, kernels)
+	}
 }

@@ -106,7 +106,9 @@ func (b *block) convert(n *graph.Node) *Node {
 		return b.scan(n, scan)
 	}
 	if prim.IsBitPattern(n.Type.DType) {
-		return b.refuse(n, fmt.Sprintf("computes with %v, which cannot be exported", n.Type.DType))
+		refused := b.refuse(n, fmt.Sprintf("computes with %v, which cannot be exported", n.Type.DType))
+		refused.Type.DType = prim.Int64 // exporters go on, to find further problems
+		return refused
 	}
 	made := &Node{Op: n.Op, Type: n.Type, Layer: n.Scope}
 	switch op := n.Op.(type) {

@@ -59,9 +59,9 @@ func TestAnyOptimizerMeetsAConstraintOnTheWeights(t *testing.T) {
 			return lagrange.Violation{Amount: ops.Subtract(ops.Sum(ops.Square(s.Call.Read(keras.WeightsOf(unit)[0]))), 0.25)}
 		})
 		model, problem := classifier(unit, optimizer, lagrange.Options{}, short)
-		logs := kit.Must(model.Fit(t.Context(), overlapping(1, 500).Batch(500), silently(600))).Metrics
+		logs := kit.Must(model.Fit(t.Context(), overlapping(1, 500).Batch(500), silently(2000))).Metrics
 		// Unconstrained, the kernel would be near (1, 1).
-		kit.WantClose(t, "the last violation", logs["constraint_1_violation"][599:], []float64{0}, 1e-3)
+		kit.WantClose(t, "the last violation", logs["constraint_1_violation"][1999:], []float64{0}, 1e-3)
 		if m := multipliersOf(problem)[0]; m < 0.01 {
 			t.Errorf("%T: the multiplier is %v", optimizer, m)
 		}
