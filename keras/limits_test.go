@@ -148,8 +148,9 @@ func TestFilesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
-			if used := megabytesAllocatedBy(func() { _, err = loadBytes(c.file, keras.LoadOptions{}) }); used > c.megabytes {
-				t.Errorf("refusing %d bytes took %d MiB", len(c.file), used)
+			used := megabytesAllocatedBy(func() { _, err = loadBytes(c.file, keras.LoadOptions{}) })
+			if t.Logf("refusing %d bytes took %d MiB", len(c.file), used); used > c.megabytes {
+				t.Errorf("it may take %d", c.megabytes)
 			}
 			kit.WantError(t, err, c.phrase)
 		})

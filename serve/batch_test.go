@@ -134,7 +134,8 @@ func TestAStalledClientHoldsNothingForLong(t *testing.T) {
 		if used := h.room.used.Load(); used < int64(len(long)) || used > 1<<20 {
 			t.Errorf("the two hold %d bytes", used)
 		}
-		response := kit.Must(http.ReadResponse(bufio.NewReader(mute), nil))
+		response, err := http.ReadResponse(bufio.NewReader(mute), nil)
+		kit.Check(t, err)
 		wantFailure(t, fmt.Sprint(response.StatusCode, " ", string(kit.Must(io.ReadAll(response.Body)))), 408, "within 30s")
 		time.Sleep(time.Minute)
 		if used := h.room.used.Load(); used != 0 {

@@ -53,7 +53,8 @@ func TestServeUnderLoadAndThenShutDown(t *testing.T) {
 	defer func() { _ = connection.Close() }()
 	reader := bufio.NewReader(connection)
 	expect := func(want int) {
-		response := must(http.ReadResponse(reader, nil))
+		response, err := http.ReadResponse(reader, nil)
+		check(t, err)
 		if check(t, response.Body.Close()); response.StatusCode != want {
 			t.Fatalf("got %s, not %d", response.Status, want)
 		}
