@@ -117,3 +117,6 @@ func (s Strategy) In(_ wiring.Key, world collective.World) Strategy {
 	s.world = world
 	return s
 }
+
+// IsMultiWorker is how Argali's other packages tell a [MultiWorker] without joining its job. It is no part of the API.
+func (s Strategy) IsMultiWorker(wiring.Key) bool { return s.kind == multiWorker }

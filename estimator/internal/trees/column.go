@@ -56,7 +56,7 @@ func Survey(column data.Column, categorical bool, most int) (Column, error) {
 	case values.DType() == prim.String:
 		var counter adapt.Counter[string]
 		counter.Add(prim.Values[string](values))
-		ranked := counter.Ranked("")
+		ranked := counter.Ranked("", "[UNK]") // no StringLookup could hold the second
 		c.Kind, c.Texts = Text, ranked[:min(len(ranked), most)]
 	case categorical:
 		integers, err := adapt.Integers(values, true)

@@ -1,0 +1,238 @@
+package estimator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/argali-ml/argali/internal/checkpoint"
+	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/keras"
+)
+
+// evaluator evaluates one snapshot after another, and writes what follows from each.
+type evaluator struct {
+	*team
+	spec      EvalSpec
+	exporters []exporter
+	events    eventLog
+	// historyPath is empty where evaluations are not kept.
+	historyPath string
+	history     []Evaluation
+	// logs are the names that a rehearsal has shown.
+	logs []string
+	last *Evaluation
+}
+
+func newEvaluator(t *team, spec EvalSpec, keepsHistory bool) (v *evaluator, err error) {
+	if err := spec.Data.Err(); err != nil {
+		return nil, fmt.Errorf("the evaluation data: %w", err)
+	}
+	if spec.Steps < 0 {
+		return nil, fmt.Errorf("the steps of an evaluation must not be negative, but are %d", spec.Steps)
+	}
+	suffix := ""
+	if spec.Name != "" {
+		if err := checkName("an evaluation", spec.Name); err != nil {
+			return nil, err
+		}
+		suffix = "_" + spec.Name
+	}
+	v = &evaluator{team: t, spec: spec, events: eventLog{folder: filepath.Join(t.ModelDir, "eval"+suffix)}}
+	if v.exporters, err = newExporters(t.ModelDir, spec.Exporters); err != nil {
+		return nil, err
+	}
+	if keepsHistory && t.isChief() {
+		v.historyPath = filepath.Join(t.ModelDir, "evaluations"+suffix+".json")
+		v.history, err = readHistory(v.historyPath)
+	}
+	return v, err
+}
+
+// rehearse evaluates one batch in this process, and exports to a temporary folder.
+func (v *evaluator) rehearse(ctx context.Context, s snapshot) error {
+	quiet := v.alone()
+	quiet.Progress = io.Discard
+	if v.spec.Steps == 0 && v.spec.Data.IsEndless() {
+		return &keras.DataError{Validation: true, Err: errors.New("the data never ends; give a number of steps")}
+	}
+	logs, err := s.evaluate(ctx, quiet, EvalSpec{Data: v.spec.Data, Steps: 1})
+	if fault, ok := errors.AsType[*keras.DataError](err); ok {
+		return &keras.DataError{Validation: true, Err: fault.Err}
+	} else if err != nil {
+		return err
+	}
+	v.logs = slices.Sorted(maps.Keys(logs))
+	if !v.isChief() {
+		return nil
+	}
+	return rehearseExports(v.exporters, s, logs)
+}
+
+// judge is made by all workers together.
+func (v *evaluator) judge(ctx context.Context, s snapshot) (Evaluation, error) {
+	logs, err := s.evaluate(ctx, v.team, v.spec)
+	if err != nil {
+		return Evaluation{}, err
+	}
+	step, _ := s.progress()
+	v.last = &Evaluation{Step: step, Logs: logs}
+	v.printf("Evaluation at step %d - %s", step, describe(logs))
+	return *v.last, nil
+}
+
+// publish writes the events, the exports and the history, on the chief. Doing so again for a step replaces them.
+func (v *evaluator) publish(s snapshot, e Evaluation) error {
+	if !v.isChief() || v.ModelDir == "" {
+		return nil
+	}
+	if err := v.events.open(e.Step, v.historyPath != ""); err != nil {
+		return err
+	}
+	if err := v.events.write(e.Step, scalars(e.Logs)...); err != nil {
+		return err
+	}
+	for _, x := range v.exporters {
+		folder, err := x.consider(s, e)
+		if err != nil {
+			return x.blame(err)
+		}
+		if folder != "" {
+			v.printf("Exported %s", folder)
+		}
+	}
+	if v.historyPath == "" {
+		return nil
+	}
+	v.history = append(slices.DeleteFunc(v.history, func(old Evaluation) bool { return old.Step >= e.Step }), e)
+	return writeHistory(v.historyPath, v.history)
+}
+
+// atCheckpoint is what training does before it saves one. An interrupt must not cost that step its evaluation.
+func (v *evaluator) atCheckpoint(ctx context.Context, t training) (keras.Logs, error) {
+	s, err := t.current()
+	if err != nil {
+		return nil, err
+	}
+	evaluation, err := v.judge(context.WithoutCancel(ctx), s)
+	if err != nil {
+		return nil, err
+	}
+	return evaluation.Logs, v.agree(v.publish(s, evaluation))
+}
+
+func (v *evaluator) result() (*Result, error) {
+	r := &Result{Evaluation: *v.last, History: v.history, Exports: map[string]string{}}
+	for _, x := range v.exporters {
+		steps, err := x.versions()
+		if err != nil {
+			return nil, x.blame(err)
+		}
+		if len(steps) > 0 {
+			r.Exports[x.name] = x.path(steps[len(steps)-1])
+		}
+	}
+	return r, nil
+}
+
+func (v *evaluator) close() error { return v.events.close() }
+
+func describe(logs keras.Logs) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(logs)) {
+		words = append(words, fmt.Sprintf("%s: %.5g", name, logs[name]))
+	}
+	return strings.Join(words, " - ")
+}
+
+// recordFormat is the version of the JSON files in a model folder and in an export.
+const recordFormat = 1
+
+// storedEvaluation is an Evaluation in such a file.
+type storedEvaluation struct {
+	Step int64                        `json:"step"`
+	Logs map[string]checkpoint.Number `json:"logs"`
+}
+
+func store(e Evaluation) storedEvaluation {
+	stored := storedEvaluation{Step: e.Step, Logs: map[string]checkpoint.Number{}}
+	for name, value := range e.Logs {
+		stored.Logs[name] = checkpoint.Number(value)
+	}
+	return stored
+}
+
+type storedHistory struct {
+	Format      int                `json:"format"`
+	Evaluations []storedEvaluation `json:"evaluations"`
+}
+
+// readRecord decodes one of these files. It leaves into as it is if there is none.
+func readRecord(path string, into any) error {
+	const mostBytes = 64 << 20
+	contents, err := readAtMost(path, mostBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var version struct {
+		Format int `json:"format"`
+	}
+	switch err := json.Unmarshal(contents, &version); {
+	case err != nil:
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	case version.Format < 1:
+		return fmt.Errorf("%s is damaged: it names no format", path)
+	case version.Format > recordFormat:
+		return fmt.Errorf("%s was saved by a newer Argali, in format %d, but this one reads up to format %d; upgrade it", path, version.Format, recordFormat)
+	}
+	if err := json.Unmarshal(contents, into); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	contents, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(contents)) > limit {
+		return nil, fmt.Errorf("%s has more than the %d bytes that are allowed", path, limit)
+	}
+	return contents, err
+}
+
+func readHistory(path string) (history []Evaluation, err error) {
+	var stored storedHistory
+	if err := readRecord(path, &stored); err != nil {
+		return nil, err
+	}
+	for _, e := range stored.Evaluations {
+		logs := keras.Logs{}
+		for name, value := range e.Logs {
+			logs[name] = float64(value)
+		}
+		history = append(history, Evaluation{Step: e.Step, Logs: logs})
+	}
+	return history, nil
+}
+
+func writeHistory(path string, history []Evaluation) error {
+	stored := storedHistory{Format: recordFormat}
+	for _, e := range history {
+		stored.Evaluations = append(stored.Evaluations, store(e))
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(stored) })
+}
