@@ -38,7 +38,8 @@ type LinearClassifier struct {
 
 // LinearRegressor is linear regression, with the arguments of [LinearClassifier].
 //
-// Every canned regressor minimizes the squared error, and its output is "predictions".
+// Every canned regressor minimizes the squared error, and its output is "predictions". Except for boosted trees,
+// the loss is divided by the variance of the training targets, so that one learning rate suits any unit.
 type LinearRegressor LinearClassifier
 
 // DNNClassifier is a stack of dense layers over the columns of a table.

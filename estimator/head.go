@@ -137,6 +137,11 @@ func (h *head) findMoments(ctx context.Context, train batches) (err error) {
 	}
 	h.Mean, h.Variance, err = moments.Result()
 	h.Units = len(h.Mean)
+	for i, variance := range h.Variance {
+		if float32(variance) == 0 {
+			h.Variance[i] = 1
+		}
+	}
 	return adapt.Locate(err, h.Column, 0)
 }
 
@@ -148,6 +153,11 @@ func (h head) model(inputs keras.Tensors, scores keras.Tensor, o keras.CompileOp
 		if last = (&layers.Identity{Name: "predictions"}); h.Mean != nil {
 			// The optimizer then works at one scale, whether the target is in cents or in millions.
 			last = &layers.Normalization{Name: "predictions", Mean: h.Mean, Variance: h.Variance, Invert: true}
+			total := 0.0
+			for _, variance := range h.Variance {
+				total += variance
+			}
+			o.Outputs = map[string]keras.OutputOptions{"predictions": {LossWeight: new(float64(h.Units) / total)}}
 		}
 		o.Loss, o.WeightedMetrics = &losses.MeanSquaredError{}, []keras.Metric{&metrics.MeanAbsoluteError{Name: "mae"}, &metrics.RootMeanSquaredError{Name: "rmse"}}
 	case h.Units == 1:
