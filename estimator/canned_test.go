@@ -36,13 +36,15 @@ func table(seed uint64, target string) batches {
 func TestCannedModelsLearn(t *testing.T) {
 	linear := estimator.LinearClassifier{Features: regions}
 	dnn := estimator.DNNClassifier{Features: regions, HiddenUnits: []int{16, 8}, Dropout: 0.05, Optimizer: &optimizers.Adagrad{LearningRate: 0.2}}
-	both := estimator.WideAndDeepClassifier{Wide: crossed, Deep: regions, HiddenUnits: []int{16}, BatchNorm: true}
+	both := estimator.WideAndDeepClassifier{Wide: crossed, Deep: regions, HiddenUnits: []int{16}}
+	normalized := both
+	normalized.BatchNorm = true
 	trees := estimator.BoostedTreesClassifier{Categorical: []string{"region"}, MaxLeaves: 6, MinLeafRows: 5}
 	for _, c := range []struct {
 		model  estimator.Model
 		target string
 	}{
-		{&linear, "churn"}, {&dnn, "tier"}, {&both, "churn"}, {&trees, "churn"}, {&trees, "tier"},
+		{&linear, "churn"}, {&dnn, "tier"}, {&normalized, "churn"}, {&trees, "churn"}, {&trees, "tier"},
 		{new(estimator.LinearRegressor(linear)), "spend"}, {new(estimator.DNNRegressor(dnn)), "spend"},
 		{new(estimator.WideAndDeepRegressor(both)), "spend"}, {new(estimator.BoostedTreesRegressor(trees)), "spend"},
 	} {

@@ -37,6 +37,10 @@ type RunConfig struct {
 	Strategy distribute.Strategy
 	// Protocol, if set, replaces that of the Strategy.
 	Protocol distribute.Protocol
+	// Cluster, if set, makes this process a standalone client: Train and TrainAndEvaluate run on workers that it
+	// starts there, as [distribute.Launch] describes, and return the chief's result. The Strategy is the workers',
+	// and must be MultiWorker. All other calls run on this machine's processor, and need to see ModelDir.
+	Cluster *distribute.Cluster
 	// Metadata is added to that of the model, in checkpoints and exports.
 	Metadata map[string]string
 	// Progress gets a line for each checkpoint, evaluation and export. The default is standard error.
@@ -96,7 +100,14 @@ func (c RunConfig) settled() (RunConfig, error) {
 	if c.Progress == nil {
 		c.Progress = os.Stderr
 	}
+	if c.Cluster != nil {
+		if c.Cluster = new(*c.Cluster); c.Cluster.Progress == nil {
+			c.Cluster.Progress = c.Progress
+		}
+	}
 	switch {
+	case c.Cluster != nil && !c.Strategy.IsMultiWorker(key):
+		return c, errors.New("a Cluster needs the strategy distribute.MultiWorker")
 	case min(c.CheckpointSteps, c.SummarySteps, c.KeepCheckpoints) < 0:
 		return c, errors.New("the steps between checkpoints and summaries, and the checkpoints to keep, must not be negative")
 	case c.WarmStart.From == "" && len(c.WarmStart.Variables) > 0:

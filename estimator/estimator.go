@@ -97,15 +97,13 @@ func (e *Estimator) Train(ctx context.Context, spec TrainSpec) (step int64, err 
 	if err := e.checkTraining(spec); err != nil {
 		return 0, err
 	}
-	t, err := e.config.join()
-	if err != nil {
-		return 0, err
-	}
-	training, err := e.learner.prepare(ctx, t, spec)
-	if err := t.agree(err); err != nil {
-		return 0, err
-	}
-	return training.run(ctx, nil)
+	return launch(ctx, e.config, func(ctx context.Context, t *team) (int64, error) {
+		training, err := e.learner.prepare(ctx, t, spec)
+		if err := t.agree(err); err != nil {
+			return 0, err
+		}
+		return training.run(ctx, nil)
+	})
 }
 
 var errNotMade = errors.New("the estimator was not made by New")
@@ -147,10 +145,10 @@ func (e *Estimator) TrainAndEvaluate(ctx context.Context, train TrainSpec, eval 
 	if err := e.checkTraining(train); err != nil {
 		return nil, err
 	}
-	t, err := e.config.join()
-	if err != nil {
-		return nil, err
-	}
+	return launch(ctx, e.config, func(ctx context.Context, t *team) (*Result, error) { return e.trainAndEvaluate(ctx, t, train, eval) })
+}
+
+func (e *Estimator) trainAndEvaluate(ctx context.Context, t *team, train TrainSpec, eval EvalSpec) (_ *Result, err error) {
 	training, v, err := e.prepareBoth(ctx, t, train, eval)
 	if err := t.agree(err); err != nil {
 		return nil, err
@@ -236,6 +234,9 @@ func (e *Estimator) evaluateNewest(ctx context.Context, v *evaluator) (Evaluatio
 func (e *Estimator) inferring() (*team, error) {
 	if e == nil || e.learner == nil {
 		return nil, errNotMade
+	}
+	if e.config.Cluster != nil {
+		return e.config.alone(), nil
 	}
 	return e.config.join()
 }

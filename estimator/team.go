@@ -2,6 +2,7 @@ package estimator
 
 import (
 	"bytes"
+	"context"
 	"encoding/gob"
 	"fmt"
 	"io"
@@ -36,6 +37,22 @@ func (c RunConfig) join() (t *team, err error) {
 		t.Progress = io.Discard
 	}
 	return t, nil
+}
+
+// launch has a team do some work: on the cluster if there is one, and else here.
+func launch[T any](ctx context.Context, c RunConfig, work func(context.Context, *team) (T, error)) (T, error) {
+	joined := func(ctx context.Context) (result T, err error) {
+		defer guard.Recover(&err)
+		t, err := c.join()
+		if err != nil {
+			return result, err
+		}
+		return work(ctx, t)
+	}
+	if c.Cluster == nil {
+		return joined(ctx)
+	}
+	return distribute.Launch(ctx, *c.Cluster, joined)
 }
 
 func (t *team) isChief() bool { return t.world == nil || t.world.Rank() == 0 }

@@ -18,8 +18,8 @@ import (
 
 // sections are the keys of a run file. Each is decoded apart, so that a fault in one leaves the others usable.
 type sections struct {
-	Seed                                          *int64
-	Model, Compile, Data, Fit, Distribute, Output codec.Value
+	Seed                                                     *int64
+	Model, Compile, Data, Fit, Estimator, Distribute, Output codec.Value
 }
 
 // document is a run file, and the problems found in it so far.

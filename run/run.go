@@ -62,6 +62,9 @@ func File(ctx context.Context, path string, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.has("estimator") {
+		return d.runEstimator()
+	}
 	if err := d.join(); err != nil {
 		return nil, err
 	}
@@ -85,7 +88,9 @@ func File(ctx context.Context, path string, options Options) (*Result, error) {
 // named dataset if need be, but trains nothing and leaves the output folder alone.
 func Check(ctx context.Context, path string, options Options) error {
 	d, err := read(ctx, path, options)
-	if err == nil {
+	if err == nil && d.has("estimator") {
+		_, err = d.prepareEstimator()
+	} else if err == nil {
 		_, err = d.prepare()
 	}
 	return err
@@ -97,6 +102,9 @@ func Model(ctx context.Context, path string, options Options) (*keras.Model, err
 	d, err := read(ctx, path, options)
 	if err != nil {
 		return nil, err
+	}
+	if d.has("estimator", "model") {
+		return nil, codec.Errorf(d.pos("estimator", "model"), "a canned model is made when it is trained; afterwards it is %s in the output folder", modelFile)
 	}
 	model, _ := d.compiledModel()
 	if err := d.errOrCancelled(); err != nil {
@@ -178,7 +186,7 @@ func (d *document) prepare() (*job, error) {
 		return nil, err
 	}
 	j.resolved = d.resolve(j.output)
-	if !d.has("fit") {
+	if !d.has("fit") && !d.has("estimator") {
 		d.notef(d.pos(), "there is no fit section, so training takes 1 epoch in batches of 32; for more, set fit.epochs")
 	}
 	return j, nil

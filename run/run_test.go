@@ -70,6 +70,8 @@ func TestEveryConfigIsSound(t *testing.T) {
 			"data.train.text.files.negative=" + standIn("neg", strings.Repeat("dull\n", 10)),
 		},
 	}
+	standIns["adult_trees.yaml"] = standIns["adult.yaml"]
+	standIns["adult_wide_and_deep.yaml"] = []string{"data.train.csv.path=" + standIn("more", strings.Repeat(person+"<=50K\n"+person+">50K\n", 10))}
 	paths := must(filepath.Glob("../configs/*.yaml"))
 	if len(paths) == 0 {
 		t.Fatal("there are no configs")
