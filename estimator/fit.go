@@ -124,6 +124,7 @@ func (d *driver) Check(o *keras.Outline) error {
 		return err
 	}
 	if d.evaluator != nil {
+		o.Options.Validation = d.evaluator.spec.Data // for the hooks that follow
 		for _, name := range d.evaluator.logs {
 			o.Logs = append(o.Logs, validationPrefix+name)
 		}

@@ -62,7 +62,7 @@ func TestEveryConfigIsSound(t *testing.T) {
 	standIns := map[string][]string{
 		"penguins.yaml": {"data.train.csv.path=" + standIn("penguins", "species,mass\n"+strings.Repeat("a,1\nb,NA\nc,3\n", 5))},
 		"adult.yaml": {
-			"data.train.csv.path=" + standIn("train", person+"<=50K\n"+person+">50K\n"),
+			"data.train.csv.path=" + standIn("census", person+"<=50K\n"+person+">50K\n"),
 			"data.validation.csv.path=" + standIn("test", "|remark\n"+person+">50K.\n"),
 		},
 		"rt_polarity.yaml": {

@@ -18,6 +18,7 @@ var floors = [][]string{
 	{"cmd", "examples", "configs"},
 	{"run/cli"},
 	{"run"},
+	{"estimator"},
 	{"export", "serve", "internal/loadtest"},
 	{"keras/applications", "keras/callbacks", "keras/kerastest", "keras/lagrange", "keras/pretrained"},
 	{"keras"},
