@@ -237,14 +237,14 @@ func inheritMask(y, x Tensor) (Tensor, error) {
 	return y, nil
 }
 
-// penalizeActivity adds the layer's activity penalty, as a mean over the global batch.
+// penalizeActivity adds the layer's activity penalty, as a mean over the batch.
 func (c *Call) penalizeActivity(y Tensor) {
 	regularizer, _ := codec.FieldOf[Regularizer](c.layer, "ActivityRegularizer")
 	if regularizer == nil || y.DType() != Float32 {
 		return
 	}
 	rows := applyPrimitive(prim.Cast{To: Float32}, applyPrimitive(prim.Size{Dims: y.Shape()[:min(1, y.Rank())]}))
-	c.AddLoss(applyPrimitive(prim.Div, applyPrimitive(prim.AllReduce{}, regularizer.Penalty(y)), applyPrimitive(prim.AllReduce{}, rows)))
+	c.AddLoss(applyPrimitive(prim.Div, regularizer.Penalty(y), rows))
 }
 
 func (c *Call) checkAllAsked() error {

@@ -18,7 +18,7 @@ func init() { codec.Describe[Loss]("loss", dropCommonScoreKeys) }
 type Loss interface {
 	// Loss returns, computed with package ops, a value for each row or for each step of each row. Weights
 	// and the mask of the predictions are applied afterwards, as is a mask that the result has. A loss of
-	// the whole batch is a scalar, whose sums have gone through ops.BatchSum.
+	// the whole batch is a scalar.
 	Loss(o *Outcome) Tensor
 }
 

@@ -51,7 +51,7 @@ func (m *Model) Graph(batch data.Batch, o GraphOptions) (_ *Graph, err error) {
 	if err := j.prepare(batch); err != nil {
 		return nil, err
 	}
-	values, err := j.trace.function.Feeds(m.runner.cpu(1), function.Step{}, slices.Clone(j.trace.feeds))
+	values, err := j.trace.function.Feeds(function.NewCPU(1), function.Step{}, slices.Clone(j.trace.feeds))
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,12 @@ import (
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
+	"github.com/argali-ml/argali/internal/replica"
 )
 
 // Profile says where the time of training on the processor goes. Put an empty one into
-// [FitOptions], and read it when Fit has returned. A further Fit adds to it.
+// [FitOptions], and read it when Fit has returned. A further Fit adds to it. Of several replicas it times
+// the first, whose wait for the others is in the kernel Receive.
 type Profile struct {
 	// Steps counts the batches that were trained on.
 	Steps int
@@ -120,6 +122,10 @@ type profiled struct {
 
 // watch returns the device for a profile, which may be nil.
 func (p *Profile) watch(device function.Device) (function.Device, error) {
+	if group, ok := device.(*replica.Group); ok && p != nil {
+		first, err := p.watch(group.First())
+		return group.WithFirst(first), err
+	}
 	cpu, isCPU := device.(function.CPU)
 	switch {
 	case p == nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/argali-ml/argali/internal/objective"
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/replica"
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
@@ -32,9 +33,9 @@ const maxTraces = 12
 type runner struct {
 	traces   []*trace
 	compiled *compiled
-	frozen   []bool               // of each layer
-	revision uint64               // of what the layers have adapted to
-	cpus     map[int]function.CPU // by their threads
+	frozen   []bool // of each layer
+	revision uint64 // of what the layers have adapted to
+	devices  map[deviceKey]function.Device
 	// optimizers holds the state of those that a custom step uses beside the compiled one.
 	optimizers []*optimize.State
 	// inferences gives each batch outside training random numbers of its own.
@@ -47,6 +48,7 @@ type runner struct {
 // trace is one mode's computation for one kind of batch.
 type trace struct {
 	mode        mode
+	shared      bool // among replicas
 	classWeight map[int]float64
 	binding     *binding
 	function    *function.Function
@@ -73,6 +75,7 @@ type job struct {
 	mode        mode
 	classWeight map[int]float64
 	device      function.Device
+	shared      bool   // the device is a group of replicas
 	trace       *trace // of the last batch
 	objective   *objective.Objective
 	sums        objective.Snapshot // while another job is measuring
@@ -85,15 +88,9 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
 	if !m.made() {
 		return nil, errNotMade
 	}
-	gpu, err := strategy.GPU(wiring.Key{})
-	if err != nil {
+	j := &job{model: m, mode: mode}
+	if err := j.open(strategy); err != nil {
 		return nil, err
-	}
-	j := &job{model: m, mode: mode, device: gpu}
-	if gpu == nil {
-		m.mutex.Lock()
-		j.device = m.runner.cpu(strategy.Threads())
-		m.mutex.Unlock()
 	}
 	return j, j.refresh()
 }
@@ -189,11 +186,11 @@ func (j *job) prepare(batch data.Batch) error {
 func (j *job) traceFor(batch data.Batch) (*trace, error) {
 	r := &j.model.runner
 	for _, t := range r.traces {
-		if t.mode == j.mode && maps.Equal(t.classWeight, j.classWeight) && t.binding.serves(batch) {
+		if t.mode == j.mode && t.shared == j.shared && maps.Equal(t.classWeight, j.classWeight) && t.binding.serves(batch) {
 			return t, nil
 		}
 	}
-	t, err := j.model.newTrace(j.mode, j.classWeight, batch)
+	t, err := j.newTrace(batch)
 	if err != nil {
 		return nil, err
 	}
@@ -201,8 +198,9 @@ func (j *job) traceFor(batch data.Batch) (*trace, error) {
 	return t, nil
 }
 
-func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batch) (*trace, error) {
-	t := &trace{mode: mode, classWeight: maps.Clone(classWeight), updated: map[*optimize.State][]*Variable{}}
+func (j *job) newTrace(batch data.Batch) (*trace, error) {
+	m, mode := j.model, j.mode
+	t := &trace{mode: mode, shared: j.shared, classWeight: maps.Clone(j.classWeight), updated: map[*optimize.State][]*Variable{}}
 	var needsTarget func(output int) bool
 	body, custom := standardStep, false
 	if mode != predicting {
@@ -221,6 +219,7 @@ func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batc
 	}
 	var err error
 	t.function, err = function.Trace(t.binding.parameters(), mode == training, func(c *Call, read []Tensor) ([]Tensor, error) {
+		internals.Trace(c).Shared = t.shared
 		s := newStep(m, t, c, t.binding.spread(read), unbound)
 		if mode == predicting {
 			return s.Forward(), nil
@@ -241,14 +240,31 @@ func (m *Model) newTrace(mode mode, classWeight map[int]float64, batch data.Batc
 	return t, nil
 }
 
-func (r *runner) cpu(threads int) function.CPU {
-	if _, ok := r.cpus[threads]; !ok {
-		if r.cpus == nil {
-			r.cpus = map[int]function.CPU{}
-		}
-		r.cpus[threads] = function.NewCPU(threads)
+type deviceKey struct {
+	strategy distribute.Strategy
+	alone    bool
+}
+
+// open finds the job's device, which the model keeps, since its programs are planned for it.
+func (j *job) open(strategy distribute.Strategy) error {
+	team, err := strategy.Team(wiring.Key{})
+	if err != nil {
+		return err
 	}
-	return r.cpus[threads]
+	j.model.mutex.Lock()
+	defer j.model.mutex.Unlock()
+	r, key := &j.model.runner, deviceKey{strategy, false}
+	if r.devices[key] == nil {
+		if r.devices == nil {
+			r.devices = map[deviceKey]function.Device{}
+		}
+		if r.devices[key], err = team.Device(key.alone); err != nil {
+			return err
+		}
+	}
+	j.device = r.devices[key]
+	_, j.shared = j.device.(*replica.Group)
+	return nil
 }
 
 // watchedBy puts the callbacks that watch what runs between the job and its device.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
 )
@@ -109,7 +110,11 @@ func (l *BatchNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor
 		return engine.Errorf("%w", err)
 	}
 	args, channels := codec.Filled(l), l.features.shape
-	// factor and offset are vectors, so that the input meets only one product and one sum.
+	perReplica := !l.Synchronized && axes[0] > 0 && internals.Trace(c).Shared && c.Training() && !c.Frozen()
+	if perReplica {
+		spread[0] = x.Dim(0) // each row has the moments of its replica
+	}
+	// factor and offset are small, so that the input meets only one product and one sum.
 	transform := func(x, factor, offset engine.Tensor) engine.Tensor {
 		factor, offset = l.affine.scale(c, factor, channels), l.affine.shift(c, l.affine.scale(c, offset, channels), channels)
 		return ops.Add(ops.Multiply(x, ops.Reshape(factor, spread...)), ops.Reshape(offset, spread...))
@@ -118,44 +123,58 @@ func (l *BatchNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor
 		factor := ops.Rsqrt(ops.Add(c.Read(l.movingVariance), args.Epsilon))
 		return transform(x, factor, ops.Negative(ops.Multiply(c.Read(l.movingMean), factor)))
 	}
-	centered, used, all := l.moments(x, axes[0], spread)
-	factor, offset := ops.Rsqrt(ops.Add(used.variance, args.Epsilon)), ops.Zeros(channels...)
+	centered, used, all := momentsOf(x, axes[0], spread, perReplica)
+	factor, offset := ops.Rsqrt(ops.Add(used.variance, args.Epsilon)), ops.Zeros(used.mean.Shape()...)
 	if l.Renorm {
 		var ratio engine.Tensor
 		ratio, offset = args.corrections(c, used)
 		factor = ops.Multiply(factor, ratio)
 	}
 	y := transform(centered, factor, offset)
-	if !l.Renorm && !l.Synchronized && x.Mask().IsZero() && axes[0] == x.Rank()-1 {
-		fused := fuse(prim.BatchNorm{Epsilon: float32(args.Epsilon)}, l.affine.operands(c, x, channels), y, used.mean, used.variance)
-		count := ops.Cast(ops.Size(x, axesExcept(x.Rank(), axes[0])...), engine.Float32)
-		share := ops.Divide(count, ops.Maximum(ops.BatchSum(count), 1))
-		y, all = fused[0], batchMoments{ops.BatchSum(ops.Multiply(fused[1], share)), ops.BatchSum(ops.Multiply(fused[2], share))}
+	// Among replicas, the fused primitive is that of each alone.
+	if !l.Renorm && perReplica == internals.Trace(c).Shared && x.Mask().IsZero() && axes[0] == x.Rank()-1 {
+		fused := fuse(prim.BatchNorm{Epsilon: float32(args.Epsilon)}, l.affine.operands(c, x, channels), y, all.mean, all.variance)
+		y, all = fused[0], batchMoments{fused[1], fused[2]}
 	}
 	args.track(c, all)
 	return y
 }
 
-// batchMoments has an element for each channel.
+// batchMoments has an element for each channel, or for each row and channel.
 type batchMoments struct{ mean, variance engine.Tensor }
 
-// moments returns x less its mean, the moments to normalize with, and those that the averages follow.
-func (l *BatchNormalization) moments(x engine.Tensor, channelAxis int, spread []int) (centered engine.Tensor, used, all batchMoments) {
+// momentsOf returns x less its mean, the moments to normalize with, and those that the averages follow.
+func momentsOf(x engine.Tensor, channelAxis int, spread []int, perReplica bool) (centered engine.Tensor, used, all batchMoments) {
 	axes := axesExcept(x.Rank(), channelAxis)
-	total := func(values engine.Tensor) engine.Tensor { return ops.Sum(values, axes...) }
-	count := ops.Cast(ops.Size(x, axes...), engine.Float32)
+	if perReplica {
+		axes = axes[1:]
+	}
+	sum := func(values engine.Tensor) engine.Tensor {
+		if len(axes) == 0 {
+			return values
+		}
+		return ops.Sum(values, axes...)
+	}
+	total, count := sum, ops.Scalar(1.0)
 	if !x.Mask().IsZero() {
 		mask := maskOfElements(x)
-		total = func(values engine.Tensor) engine.Tensor { return ops.Sum(ops.Where(mask, values, 0.0), axes...) }
+		total = func(values engine.Tensor) engine.Tensor { return sum(ops.Where(mask, values, 0.0)) }
 		count = total(ops.Ones(x.Shape()...))
+	} else if len(axes) > 0 {
+		count = ops.Cast(ops.Size(x, axes...), engine.Float32)
 	}
-	// A device may have no rows, and a mask may hide all.
-	average := func(sum engine.Tensor) (own, shared engine.Tensor) {
-		shared = ops.Divide(ops.BatchSum(sum), ops.Maximum(ops.BatchSum(count), 1))
-		if l.Synchronized {
-			return shared, shared
+	// A mask may hide all.
+	average := func(sums engine.Tensor) (own, overall engine.Tensor) {
+		if !perReplica {
+			own = ops.Divide(sums, ops.Maximum(count, 1))
+			return own, own
 		}
-		return ops.Divide(sum, ops.Maximum(count, 1)), shared
+		counts, shareCounts := ops.BroadcastTo(count, sums.Shape()...), count
+		if count.Rank() > 0 {
+			shareCounts = internals.Apply(graph.ShareMean{}, count)
+		}
+		own = ops.DivideNoNaN(internals.Apply(graph.ShareMean{}, sums), shareCounts)
+		return own, ops.Divide(ops.Sum(sums, 0), ops.Maximum(ops.Sum(counts, 0), 1))
 	}
 	x = ops.Cast(x, engine.Float32)
 	used.mean, all.mean = average(total(x))

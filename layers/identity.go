@@ -36,6 +36,6 @@ type ActivityRegularization struct {
 
 func (l *ActivityRegularization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	penalty := (&regularizers.L1L2{L1: l.L1, L2: l.L2}).Penalty(x)
-	c.AddLoss(ops.Divide(ops.BatchSum(penalty), ops.BatchSum(ops.Cast(ops.Size(x, 0), engine.Float32))))
+	c.AddLoss(ops.Divide(penalty, ops.Cast(ops.Size(x, 0), engine.Float32)))
 	return x
 }

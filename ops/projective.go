@@ -80,7 +80,7 @@ func ProjectiveTransform(images, transforms Tensor, how Projection) Tensor {
 	result, covered := Scalar(0.0), Scalar(0.0)
 	for _, down := range how.samples(Where(finite, y, 0.0), height) {
 		for _, side := range across {
-			values := Take(pixels, Add(Multiply(Add(firstRow, down.place), width), side.place), 0)
+			values := apply(prim.Gather{OwnRows: true}, pixels, Add(Multiply(Add(firstRow, down.place), width), side.place))
 			weight := Where(finite, Multiply(down.weight, side.weight), 0.0)
 			result, covered = Add(result, Multiply(ExpandDims(weight, -1), values)), Add(covered, weight)
 		}

@@ -110,7 +110,3 @@ func normalize(op prim.Softmax, x Tensor, axis int) Tensor {
 		return moveAxis(apply(op, Cast(moveAxis(x, axis, last), engine.Float32)), last, axis)
 	})
 }
-
-// BatchSum adds x over the devices that share a batch, and is x itself on one device. Whatever sums
-// over the rows of a batch, or counts them, must pass the result through it.
-func BatchSum(x Tensor) Tensor { return apply(prim.AllReduce{}, x) }

@@ -124,7 +124,6 @@ func sources(t *testing.T, device function.Device) {
 		x := r.coarse(dtype, r.shape(2))
 		fixed := apply(prim.Constant{Value: r.values[len(r.values)-1]})
 		r.want(x, x, fixed, apply(prim.Equal, x, fixed), apply(prim.StopGradient{}, x))
-		r.try(prim.AllReduce{}, x)
 		r.try(prim.CheckRange{Limit: 9, What: "label"}, r.below(9, dtype, r.shape(2)...))
 	}
 	r.want(apply(prim.Size{Dims: prim.Shape{3, 5}}))

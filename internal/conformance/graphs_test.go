@@ -45,7 +45,7 @@ func (n *network) layer(x node) node {
 		mean := func(y node) node {
 			return apply(prim.Div, apply(prim.Reduce{Func: prim.Add, Axes: []int{0, 1, 2}}, y), constant(float32(shape.Size()/channels)))
 		}
-		centered, moving := apply(prim.Sub, x, apply(prim.AllReduce{}, mean(x))), n.floats(1, 1, 1, channels)
+		centered, moving := apply(prim.Sub, x, mean(x)), n.floats(1, 1, 1, channels)
 		n.keep(moving, apply(prim.Add, apply(prim.Mul, moving, constant[float32](0.9)), mean(x)))
 		return apply(prim.Div, centered, apply(prim.Sqrt, apply(prim.Add, mean(apply(prim.Mul, centered, centered)), constant[float32](0.5))))
 	case 5: // attention

@@ -71,7 +71,7 @@ func define(op prim.Op, in arrays, out *prim.Array) {
 	switch op := op.(type) {
 	case prim.Constant:
 		out.CopyFrom(op.Value)
-	case prim.Reshape, prim.StopGradient, prim.AllReduce, prim.CheckRange:
+	case prim.Reshape, prim.StopGradient, prim.CheckRange:
 		out.CopyFrom(in[0])
 	case prim.Iota:
 		for i := range out.Size() {

@@ -20,7 +20,7 @@ func New(w *parallel.Workspace, op prim.Op, in []*prim.Array, out *prim.Array) (
 		return newCast(w, in[0], out)
 	case prim.Constant:
 		return newCopy(w, op.Value, out), nil
-	case prim.Reshape, prim.StopGradient, prim.AllReduce:
+	case prim.Reshape, prim.StopGradient:
 		return newCopy(w, in[0], out), nil
 	case prim.CheckRange:
 		return sequence(newCheck(in[0], op.What, op.Limit), newCopy(w, in[0], out)), nil

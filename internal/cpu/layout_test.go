@@ -21,7 +21,7 @@ func TestCopies(t *testing.T) {
 		op := oneOf[prim.Op](r, prim.Copy, prim.StopGradient{}, prim.Reshape{Shape: prim.Shape{x.Size()}}, prim.Constant{Value: x})
 		expect(t, op, arrays(x), 0, func(i int, _ []int) float64 { return get(x, i) })
 	}
-	expectValues(t, prim.AllReduce{}, arrays(vectorOf[int64](4, 1<<60+1)), int64(4), 1<<60+1)
+	expectValues(t, prim.StopGradient{}, arrays(vectorOf[int64](4, 1<<60+1)), int64(4), 1<<60+1)
 	expectValues(t, prim.Iota{Length: 3}, nil, int32(0), 1, 2)
 }
 

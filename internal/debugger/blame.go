@@ -203,7 +203,7 @@ func (r *replay) inherit(op prim.Op, operands []traced, typ prim.Type) (*prim.Ar
 func moves(op prim.Op) bool {
 	switch op := op.(type) {
 	case prim.Reshape, prim.Broadcast, prim.Transpose, prim.Slice, prim.Pad, prim.Concat, prim.Gather,
-		prim.StopGradient, prim.AllReduce, prim.Cast:
+		prim.StopGradient, prim.Cast:
 		return true
 	case prim.Func:
 		return op == prim.Select

@@ -24,6 +24,12 @@ type Program interface {
 	Close() error
 }
 
+// Bookkeeper is a Program that records its writes in the ledgers of its states, wherever they lie.
+type Bookkeeper interface {
+	Program
+	NotesWrites()
+}
+
 // Wrapper is a callback that stands between a model and its device, to watch what runs.
 type Wrapper interface {
 	WrapDevice(inner Device) Device

@@ -207,7 +207,7 @@ func (f *Function) ready(device Device, step Step, inputs []*prim.Array) (_ *pro
 
 // note records the writes of a run that ended with err, unless a device has, and returns err.
 func (p *program) note(err error) error {
-	if err != nil {
+	if _, noted := p.Program.(Bookkeeper); noted || err != nil {
 		return err
 	}
 	for i := range p.states {

@@ -28,6 +28,7 @@ func (t *Trace) BindFused(inputs []*Node, shapes []prim.Shape, outputs []*Node, 
 func (t *Trace) bind(inputs []*Node, shapes []prim.Shape, outputs []*Node, fuses func(prim.Fused) bool) (g *Graph, err error) {
 	defer catch(&err)
 	b := &binder{fuses: fuses, origins: t.origins, graph: newGraph(), symbols: map[int]int{}, bound: map[*Node]G.Nodes{}}
+	b.graph.shared = t.Shared
 	for i, in := range inputs {
 		b.input(in, shapes[i])
 	}

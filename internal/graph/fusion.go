@@ -79,6 +79,9 @@ func (g *Graph) fusedGradients(op prim.Fused, in G.Nodes, whole *G.Node, seeds G
 	case prim.Attention:
 		return g.fused(prim.AttentionGradient{Attention: op}, slices.Concat(in, seeds)...)
 	case prim.BatchNorm:
+		if g.shared {
+			return g.fused(shareNormGradient{op}, in[0], in[1], g.part(whole, 1), g.part(whole, 2), seeds[0])
+		}
 		return g.batchNormGradients(op, in[0], in[1], g.part(whole, 1), g.part(whole, 2), seeds[0])
 	case prim.Recurrence:
 		return g.recurrenceGradients(op, in, whole, seeds)

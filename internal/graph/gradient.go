@@ -32,7 +32,7 @@ func (g *Graph) gradient(op prim.Op, in G.Nodes, y, d *G.Node, i int) *G.Node {
 		return g.sumTo(g.funcGradient(op, in, y, d, i), shape)
 	case prim.Cast, prim.CheckRange:
 		return d
-	case prim.AllReduce:
+	case ShareMean:
 		return g.apply(op, d)
 	case Part:
 		parts := make(G.Nodes, len(OpOf(x).Parts))
@@ -79,9 +79,9 @@ func (g *Graph) gradient(op prim.Op, in G.Nodes, y, d *G.Node, i int) *G.Node {
 		ranges[op.Axis] = prim.Range{Start: start, Stop: start + shape[op.Axis], Step: 1}
 		return g.apply(prim.Slice{Ranges: ranges}, d)
 	case prim.Gather:
-		return g.apply(prim.ScatterAdd{Axis: op.Axis, Length: shape[op.Axis]}, d, in[1])
+		return g.apply(prim.ScatterAdd{Axis: op.Axis, Length: shape[op.Axis], OwnRows: op.OwnRows}, d, in[1])
 	case prim.ScatterAdd:
-		return g.apply(prim.Gather{Axis: op.Axis}, d, in[1])
+		return g.apply(prim.Gather{Axis: op.Axis, OwnRows: op.OwnRows}, d, in[1])
 
 	case prim.MatMul:
 		return g.matMulGradient(op, in[0], in[1], d, i)
@@ -266,7 +266,7 @@ func (g *Graph) zeroToOne(x *G.Node) *G.Node {
 }
 
 func (g *Graph) number(value float32) *G.Node {
-	return g.apply(prim.Constant{Value: prim.Scalar(value)})
+	return g.constant(prim.Scalar(value))
 }
 
 func (g *Graph) fill(value float32, shape prim.Shape) *G.Node {

@@ -78,7 +78,6 @@ func gradientCases() []gradientCase {
 		primitive(prim.Reduce{Func: prim.Min, Axes: []int{0, 1}}, shape{2, 3, 2}),
 		primitive(prim.Softmax{}, shape{2, 4}),
 		primitive(prim.Softmax{Log: true}, shape{2, 4}),
-		primitive(prim.AllReduce{}, shape{3}),
 		primitive(prim.Cast{To: prim.Float32}, shape{3}),
 		primitive(prim.Reshape{Shape: shape{3, -1}}, shape{2, 3}),
 		primitive(prim.Broadcast{Shape: shape{2, 3, 2}}, shape{3, 1}),

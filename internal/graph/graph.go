@@ -20,6 +20,7 @@ type Graph struct {
 	hashes map[uint32]bool
 	linked int    // nodes whose edges gorgonia knows
 	scope  string // given to new nodes
+	shared bool   // as its trace is
 
 	gradientOf prim.Op   // likewise
 	sweeps     []G.Nodes // for each loss, the gradient of each node that has one, by ID

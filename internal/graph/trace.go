@@ -20,6 +20,8 @@ type Trace struct {
 	FirstError error
 	// Budget, if set, bounds the trace.
 	Budget *Budget
+	// Shared is set if its graphs are to be partitioned among replicas.
+	Shared bool
 	// origins holds the node in whose shape each symbol first stood.
 	origins map[int]*Node
 }

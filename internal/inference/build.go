@@ -114,7 +114,7 @@ func (b *block) convert(n *graph.Node) *Node {
 	switch op := n.Op.(type) {
 	case nil:
 		return b.variable(n)
-	case prim.StopGradient, prim.AllReduce:
+	case prim.StopGradient:
 		return b.node(n.Inputs[0])
 	case prim.Size:
 		return b.product(op.Dims, n.Scope)

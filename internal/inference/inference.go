@@ -26,8 +26,8 @@ type Port struct {
 }
 
 // Node is one value. Its Op is a plain primitive of package prim, an op of package token, one of
-// this package, or something that only Go can compute. It is never a prim.Size, Copy, StopGradient or
-// AllReduce, and a prim.Random has no operand.
+// this package, or something that only Go can compute. It is never a prim.Size, Copy or
+// StopGradient, and a prim.Random has no operand.
 type Node struct {
 	// ID is unique in the graph and in all bodies.
 	ID     int

@@ -26,7 +26,7 @@ var floors = [][]string{
 	{"layers", "optimizers", "keras/losses", "keras/metrics", "internal/objective"},
 	{"initializers", "layers/regularizers", "layers/constraints", "optimizers/schedules"},
 	{"session"},
-	{"internal/optimize", "internal/adapt", "internal/cuda", "internal/debugger", "keras/tensorboard"},
+	{"internal/replica", "internal/optimize", "internal/adapt", "internal/cuda", "internal/debugger", "keras/tensorboard"},
 	{"data", "internal/function"},
 	{"ops"},
 	{"internal/operation", "internal/literal"},

@@ -43,7 +43,7 @@ func newCriterion(out Output) (criterion, error) {
 	return k, nil
 }
 
-// judge returns the loss as a scalar that all replicas agree on.
+// judge returns the loss as a scalar.
 func (k criterion) judge(c *engine.Call, o *engine.Outcome) (engine.Tensor, error) {
 	values, err := valuesOf(o, k.loss.Loss)
 	if err == nil {
@@ -67,7 +67,7 @@ func (k criterion) reduce(o *engine.Outcome, values engine.Tensor) engine.Tensor
 		}
 		values = ops.BroadcastTo(values, weights.Shape()...)
 	}
-	total := ops.BatchSum(ops.Sum(weigh(values, weights)))
+	total := ops.Sum(weigh(values, weights))
 	switch k.reduction {
 	case "sum":
 		return total
@@ -84,7 +84,7 @@ func (k criterion) reduce(o *engine.Outcome, values engine.Tensor) engine.Tensor
 // divideByCount divides a total by the number of values in the whole batch, each counted by its weight.
 func divideByCount(total, values, weights engine.Tensor) engine.Tensor {
 	if weights.IsZero() {
-		return ops.Divide(total, ops.Maximum(ops.BatchSum(ops.Size(values)), 1))
+		return ops.Divide(total, ops.Maximum(ops.Size(values), 1))
 	}
-	return ops.DivideNoNaN(total, ops.BatchSum(ops.Sum(weigh(ops.Ones(values.Shape()...), weights))))
+	return ops.DivideNoNaN(total, ops.Sum(weigh(ops.Ones(values.Shape()...), weights)))
 }

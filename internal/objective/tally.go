@@ -21,7 +21,7 @@ type runningSum struct {
 	whole, total, excess *engine.Variable
 }
 
-// add sums each term over the devices and adds it to its total.
+// add adds each term to its total.
 func (t *tally) add(c *engine.Call, name string, terms ...engine.Tensor) error {
 	for _, term := range terms {
 		if _, err := internals.Node(term); err != nil {
@@ -64,11 +64,11 @@ func (s *runningSum) add(c *engine.Call, name string, term engine.Tensor) error 
 		return err
 	}
 	if term.DType() != engine.Float32 {
-		c.Assign(s.whole, ops.Add(c.Read(s.whole), ops.BatchSum(ops.Cast(term, engine.Int64))))
+		c.Assign(s.whole, ops.Add(c.Read(s.whole), ops.Cast(term, engine.Int64)))
 		return nil
 	}
 	before := c.Read(s.total)
-	term = ops.Subtract(ops.BatchSum(term), c.Read(s.excess))
+	term = ops.Subtract(term, c.Read(s.excess))
 	after := ops.Add(before, term)
 	c.Assign(s.total, after)
 	// An infinite total would make the excess NaN, and then itself.

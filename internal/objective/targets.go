@@ -141,14 +141,18 @@ func CheckLabels(o *engine.Outcome, given engine.Tensor, classes int, ignore *in
 // Pick returns the element of x's last axis that each label names.
 func (l Labels) Pick(x engine.Tensor) engine.Tensor {
 	// The places depend on the shape alone, so they cost nothing when a step runs.
-	places := ops.Cast(ops.Arange(x.Dim(0)), l.Classes.DType())
+	indexType := engine.Int32
+	if l.Classes.DType() == engine.Int64 {
+		indexType = engine.Int64
+	}
+	places := ops.Cast(ops.Arange(x.Dim(0)), indexType)
 	for axis := 1; axis < x.Rank(); axis++ {
 		places = ops.Multiply(places, ops.Cast(ops.Size(x, axis), places.DType()))
 		if axis < x.Rank()-1 {
 			places = ops.Add(ops.ExpandDims(places, -1), ops.Arange(x.Dim(axis)))
 		}
 	}
-	return ops.Take(ops.Reshape(x, -1), ops.Add(places, l.Classes), 0)
+	return internals.Apply(prim.Gather{OwnRows: true}, ops.Reshape(x, -1), ops.Add(places, ops.Cast(l.Classes, indexType)))
 }
 
 // Spare makes the values of stray labels 0.

@@ -38,7 +38,19 @@ var device = flag.String("device", "cpu:0", "where the cases run")
 
 type numbers map[string][]float64
 
-func TestRecordedCases(t *testing.T) {
+// record is what Keras has logged for a case.
+type record struct{ Evaluate, Fit, History json.RawMessage }
+
+func recordIn(t *testing.T, in func(string) string) (r record) {
+	t.Helper()
+	kit.Check(t, json.Unmarshal(kit.Must(os.ReadFile(in("expected.json"))), &r))
+	return r
+}
+
+func TestRecordedCases(t *testing.T) { eachCase(t, replay) }
+
+func eachCase(t *testing.T, test func(t *testing.T, in func(string) string)) {
+	t.Helper()
 	root := unpack(t)
 	cases := kit.Must(filepath.Glob(filepath.Join(root, "*", "*")))
 	if len(cases) == 0 {
@@ -47,28 +59,31 @@ func TestRecordedCases(t *testing.T) {
 	for _, folder := range cases {
 		t.Run(kit.Must(filepath.Rel(root, folder)), func(t *testing.T) {
 			t.Parallel()
-			replay(t, func(name string) string { return filepath.Join(folder, name) })
+			test(t, func(name string) string { return filepath.Join(folder, name) })
 		})
 	}
 }
 
 func replay(t *testing.T, in func(string) string) {
 	t.Helper()
-	var expected struct{ Evaluate, Fit, History json.RawMessage }
-	kit.Check(t, json.Unmarshal(kit.Must(os.ReadFile(in("expected.json"))), &expected))
-	model, rows := in("model.keras"), in("data.npz")
+	expected, model, rows := recordIn(t, in), in("model.keras"), in("data.npz")
 
 	argali(t, "predict", model, rows, "--batch-size", "8", "--device", *device, "--out", in("ours.npz"))
 	compare(t, arrays(t, in("ours.npz")), arrays(t, in("predictions.npz")), outputTolerance)
 	compare(t, logs(t, argali(t, "evaluate", model, rows, "--batch-size", "8", "--device", *device, "--json")), logs(t, expected.Evaluate), outputTolerance)
+	replayFit(t, in, expected, `{"devices": ["`+*device+`"]}`)
+}
+
+func replayFit(t *testing.T, in func(string) string, expected record, distribute string) {
+	t.Helper()
 	if expected.Fit == nil {
 		return
 	}
-	run := `{"model": {"from": "model.keras"}, "data": {"train": {"npz": "data.npz"}}, "distribute": {"devices": ["` + *device + `"]}, "fit": ` + string(expected.Fit) + "}"
+	run := `{"model": {"from": "model.keras"}, "data": {"train": {"npz": "data.npz"}}, "distribute": ` + distribute + `, "fit": ` + string(expected.Fit) + "}"
 	kit.Check(t, os.WriteFile(in("run.yaml"), []byte(run), 0o600))
 	argali(t, "train", in("run.yaml"), "--set", "output="+in("run"))
 	compare(t, logs(t, kit.Must(os.ReadFile(in("run/history.json")))), logs(t, expected.History), historyTolerance)
-	start, got := variables(t, model), variables(t, in("run/model.keras"))
+	start, got := variables(t, in("model.keras")), variables(t, in("run/model.keras"))
 	for name, want := range variables(t, in("trained.keras")) {
 		scale := norm(want)
 		if strings.HasPrefix(name, "layers/") {
@@ -121,13 +136,16 @@ func arrays(t *testing.T, file string) numbers {
 	t.Helper()
 	found := numbers{}
 	for _, column := range kit.Must(data.Collect(t.Context(), data.NPZ(file, data.FileOptions{}).Batch(1000))).Columns {
-		values := (*prim.Array)(column.Values)
-		name := column.Name + values.Shape().String()
-		for i := range values.Size() {
-			found[name] = append(found[name], values.Float64(i))
-		}
+		found.add(column.Name, (*prim.Array)(column.Values))
 	}
 	return found
+}
+
+func (n numbers) add(name string, values *prim.Array) {
+	name += values.Shape().String()
+	for i := range values.Size() {
+		n[name] = append(n[name], values.Float64(i))
+	}
 }
 
 // logs flattens each entry of a JSON object into a list of numbers.

@@ -42,7 +42,7 @@ func (s *schedule) commit(states []State) {
 func canFail(op prim.Op) bool {
 	loop, ok := op.(*graph.Loop)
 	if !ok {
-		return prim.CanFail(op)
+		return prim.CanFail(op) || exchanges(op)
 	}
 	return slices.ContainsFunc(loop.Body.Nodes(), func(n *G.Node) bool {
 		inner := graph.OpOf(n)

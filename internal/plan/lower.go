@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	G "gorgonia.org/gorgonia"
+
 	"github.com/argali-ml/argali/internal/cpu"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
@@ -19,6 +21,7 @@ type lowering struct {
 	known  map[string]*value // by op and operands, so that nothing is computed twice
 	lastID int
 	scope  string
+	transfers
 }
 
 func lower(g *graph.Graph, wanted []bool) *schedule {
@@ -29,14 +32,10 @@ func lower(g *graph.Graph, wanted []bool) *schedule {
 		l.inputs = append(l.inputs, l.numbered(&value{typ: g.Type(in), input: i}))
 		values[in.ID()] = l.inputs[i : i+1]
 	}
-	for id, n := range g.Nodes() {
+	read := func(n *G.Node) []*value {
 		op := graph.OpOf(n)
-		if op == nil || !live.nodes[id] {
-			continue
-		}
 		if part, ok := op.Prim.(graph.Part); ok {
-			values[id] = values[op.Operands[0].ID()][part.Index:]
-			continue
+			return values[op.Operands[0].ID()][part.Index:]
 		}
 		in := make([]*value, len(op.Operands))
 		for i, operand := range op.Operands {
@@ -44,12 +43,16 @@ func lower(g *graph.Graph, wanted []bool) *schedule {
 				in[i] = values[operand.ID()][0]
 			}
 		}
-		l.scope = op.Scope
-		if op.Parts != nil {
-			values[id] = l.several(op.Prim, in, op.Parts, live.parts[n])
-		} else {
-			values[id] = []*value{l.apply(op.Prim, g.Type(n), in...)}
+		if l.scope = op.Scope; op.Parts != nil {
+			return l.several(op.Prim, in, op.Parts, live.parts[n])
 		}
+		return []*value{l.apply(op.Prim, g.Type(n), in...)}
+	}
+	for _, round := range inRounds(g, live.nodes) {
+		for _, n := range round {
+			values[n.ID()] = read(n)
+		}
+		l.endRound()
 	}
 	l.outputs = make([]*value, len(g.Outputs))
 	for i, out := range g.Outputs {
@@ -89,8 +92,13 @@ func (l *lowering) several(op prim.Op, in []*value, types []prim.Type, needed []
 
 // apply returns the value of op, computing it anew only if nothing simpler serves.
 func (l *lowering) apply(op prim.Op, typ prim.Type, in ...*value) *value {
-	if constant, ok := op.(prim.Constant); ok {
-		return l.constant(constant.Value)
+	switch op := op.(type) {
+	case prim.Constant:
+		return l.constant(op.Value)
+	case Sum:
+		return l.sum(op, in[0])
+	case graph.ShareMean:
+		return l.shareMean(typ, in[0])
 	}
 	if same := unchangedOperand(op, typ, in); same != nil {
 		return l.view(same, typ)
@@ -139,7 +147,7 @@ func unchangedOperand(op prim.Op, typ prim.Type, in []*value) *value {
 	keeps := func(v *value) bool { return v.typ.DType == typ.DType && v.typ.Shape.Size() == typ.Shape.Size() }
 	unchanged := false
 	switch op := op.(type) {
-	case prim.Reshape, prim.StopGradient, prim.AllReduce, prim.Broadcast, prim.Reduce, prim.Cast, prim.Pad, prim.Concat:
+	case prim.Reshape, prim.StopGradient, prim.Broadcast, prim.Reduce, prim.Cast, prim.Pad, prim.Concat:
 		unchanged = true
 	case prim.Slice:
 		unchanged = !slices.ContainsFunc(op.Ranges, func(r prim.Range) bool { return r.Step < 0 })

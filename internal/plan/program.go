@@ -82,6 +82,7 @@ func compile(g *graph.Graph, wanted []bool, states []State, w *parallel.Workspac
 	}
 	s.arrangeFactors()
 	p.prologue.calls, p.bytes = s.hoistSteady(w)
+	s.shareBuckets()
 	s.commit(states)
 	p.bytes += s.allocate(w)
 	arrays := func(values []*value) []*prim.Array {
@@ -132,6 +133,10 @@ func (n *node) kernel(w *parallel.Workspace, in, out []*prim.Array) (cpu.Kernel,
 		return infallible(product.New(w, op.Op, in[0], in[1], out[0], e))
 	case arrangement:
 		return infallible(op.Arrange(w, in[0], out[0]), nil)
+	case Send:
+		return op.kernel(in), nil
+	case Receive:
+		return op.kernel(out), nil
 	case prim.Fused:
 		return cpu.NewFused(w, op, in, out)
 	case prim.Host:

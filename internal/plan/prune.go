@@ -74,7 +74,7 @@ func (s *schedule) prune() {
 	uses := s.uses()
 	var kept []*node
 	for _, n := range slices.Backward(s.nodes) {
-		if slices.ContainsFunc(n.out, func(v *value) bool { return uses[v] > 0 }) {
+		if exchanges(n.op) || slices.ContainsFunc(n.out, func(v *value) bool { return uses[v] > 0 }) {
 			kept = append(kept, n)
 			continue
 		}

@@ -124,7 +124,7 @@ func (b *builder) grow() *graph.Node {
 		ranges[axis] = choose(b, prim.Whole, prim.Reversed, prim.Range{Stop: prim.End, Step: 2})
 		return apply(prim.Concat{Axis: axis}, nodes{apply(prim.Slice{Ranges: ranges}, x), x}[:1+b.IntN(2)]...)
 	case 13:
-		return apply(choose[prim.Op](b, prim.Softmax{}, prim.Softmax{Log: true}, prim.StopGradient{}, prim.AllReduce{}), x)
+		return apply(choose[prim.Op](b, prim.Softmax{}, prim.Softmax{Log: true}, prim.StopGradient{}, prim.Copy), x)
 	case 14:
 		return apply(prim.Pow, apply(prim.Tanh, x), number(float32(1+b.IntN(3))))
 	case 15:

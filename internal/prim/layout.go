@@ -218,7 +218,11 @@ func (op Concat) Infer(in []Type) (Type, error) {
 
 // Gather of x and indices puts the axes of the int32 or int64 indices in the place of x's Axis.
 // An index out of range fails the step with a *RangeError that calls it "index".
-type Gather struct{ Axis int }
+type Gather struct {
+	Axis int
+	// OwnRows promises that Axis has an equal stretch for each row of the indices, which picks from no other.
+	OwnRows bool
+}
 
 func (Gather) Name() string { return "Gather" }
 
@@ -232,7 +236,10 @@ func (op Gather) Infer(in []Type) (Type, error) {
 
 // ScatterAdd of updates and indices is the transpose of Gather: it adds float32 updates, in order, into
 // zeros whose Axis has the given Length. It checks indices as Gather does.
-type ScatterAdd struct{ Axis, Length int }
+type ScatterAdd struct {
+	Axis, Length int
+	OwnRows      bool
+}
 
 func (ScatterAdd) Name() string { return "ScatterAdd" }
 

@@ -87,13 +87,6 @@ func (StopGradient) Name() string { return "StopGradient" }
 
 func (StopGradient) Infer(in []Type) (Type, error) { return in[0], nil }
 
-// AllReduce sums its operand over the replicas. On one device it is the identity.
-type AllReduce struct{}
-
-func (AllReduce) Name() string { return "AllReduce" }
-
-func (AllReduce) Infer(in []Type) (Type, error) { return in[0], needNumber(in[0]) }
-
 // CheckRange is its operand, whose elements must be whole numbers from 0 up to Limit, exclusive.
 // Otherwise the step fails with a *RangeError that calls the element What.
 type CheckRange struct {

@@ -44,7 +44,7 @@ func (*SquaredHinge) Loss(o *engine.Outcome) engine.Tensor {
 // shortfall returns by how much each prediction misses a margin of 1.
 func shortfall(o *engine.Outcome) engine.Tensor {
 	y, p := objective.Pair(o)
-	others := ops.BatchSum(ops.Sum(ops.Cast(ops.LogicalAnd(ops.NotEqual(y, 0), ops.NotEqual(y, 1)), engine.Float32)))
+	others := ops.Sum(ops.Cast(ops.LogicalAnd(ops.NotEqual(y, 0), ops.NotEqual(y, 1)), engine.Float32))
 	y = ops.Where(ops.Equal(others, 0), ops.Subtract(ops.Multiply(y, 2), 1), y)
 	return ops.Maximum(ops.Subtract(1, ops.Multiply(y, p)), 0)
 }

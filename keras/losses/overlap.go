@@ -65,12 +65,7 @@ func (r region) spansBatch() bool {
 	return len(r.axes) == 0 || slices.Contains(r.axes, 0) || slices.Contains(r.axes, -r.rank)
 }
 
-func (r region) sum(x engine.Tensor) engine.Tensor {
-	if r.spansBatch() {
-		return ops.BatchSum(ops.Sum(x, r.axes...))
-	}
-	return ops.Sum(x, r.axes...)
-}
+func (r region) sum(x engine.Tensor) engine.Tensor { return ops.Sum(x, r.axes...) }
 
 // settle reduces values that belong to no row, such as one for each class, to the loss of the whole batch.
 func (r region) settle(values engine.Tensor, reduction string) engine.Tensor {

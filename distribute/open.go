@@ -1,0 +1,104 @@
+package distribute
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+
+	"github.com/argali-ml/argali/internal/collective"
+	"github.com/argali-ml/argali/internal/cuda"
+	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/replica"
+	"github.com/argali-ml/argali/internal/wiring"
+)
+
+// team is what a strategy comes to in this process.
+type team struct {
+	strategy Strategy
+	// World is nil unless there are other workers.
+	World    collective.World
+	Sharding Sharding
+	gpus     []function.Device
+	cpus     int
+	threads  int
+}
+
+// Team is how Argali's other packages get the strategy's devices. It waits for any other workers to start.
+// Other modules cannot call it, and it is no part of the API.
+func (s Strategy) Team(key wiring.Key) (t team, err error) { //nolint:revive // the type is not for users
+	t = team{strategy: s, Sharding: cmp.Or(s.sharding, ShardRows), threads: s.threads}
+	if err := s.checkSettings(); err != nil {
+		return t, err
+	}
+	world, err := s.World(key)
+	if err != nil {
+		return t, err
+	}
+	if world != nil && world.Size() > 1 {
+		t.World, t.threads = world, cmp.Or(s.threads, world.Cores())
+	}
+	names := s.names()
+	if len(names) == 0 {
+		if names, err = s.defaultNames(); err != nil {
+			return t, err
+		}
+		if t.World != nil {
+			if names, err = ownShare(names, world); err != nil {
+				return t, err
+			}
+		}
+	}
+	if t.gpus, err = s.open(names); len(t.gpus) == 0 {
+		t.cpus = len(names)
+	}
+	return t, err
+}
+
+// ownShare deals a machine's GPUs out to its workers.
+func ownShare(names []string, world collective.World) ([]string, error) {
+	index, count := world.Neighbours()
+	switch kind, _, _ := parseDevice(names[0]); {
+	case kind == "cpu":
+		return names, nil
+	case len(names)%count != 0:
+		return nil, fmt.Errorf("%d GPUs cannot be dealt evenly to the %d workers on this machine; name each worker's devices", len(names), count)
+	}
+	each := len(names) / count
+	return names[index*each:][:each], nil
+}
+
+// String describes what all workers must have in common.
+func (t team) String() string {
+	if t.cpus > 0 {
+		return fmt.Sprintf("%d on the processor", t.cpus)
+	}
+	return fmt.Sprintf("%d on GPUs, in %s, over %s", len(t.gpus), cmp.Or(t.strategy.precision, Float32), cmp.Or(t.strategy.protocol, NCCL))
+}
+
+// Device returns a new device that stands for all of the team's. All workers must call it alike, unless
+// alone is set, which leaves the other workers out.
+func (t team) Device(alone bool) (function.Device, error) {
+	devices, world := t.gpus, t.World
+	if alone {
+		world = nil
+	}
+	threads := t.threads
+	if t.cpus > 1 {
+		// All get as many, so that they round alike.
+		threads = max(1, cmp.Or(threads, runtime.GOMAXPROCS(0))/t.cpus)
+	}
+	for range t.cpus {
+		devices = append(devices, function.NewCPU(threads))
+	}
+	switch {
+	case len(devices) == 1 && world == nil:
+		return devices[0], nil
+	case t.cpus > 0 || t.strategy.protocol == MPI:
+		return replica.New(devices, world), nil
+	}
+	linked, err := cuda.Link(devices, world)
+	if err != nil {
+		return nil, err
+	}
+	return replica.NewLinked(linked, world), nil
+}
