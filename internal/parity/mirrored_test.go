@@ -20,7 +20,7 @@ func TestRecordedCasesOnThreeReplicas(t *testing.T) {
 	eachCase(t, func(t *testing.T, in func(string) string) {
 		t.Helper()
 		synchronize(t, in("model.keras"))
-		model, batches := kit.Must(keras.Load(in("model.keras"))), data.NPZ(in("data.npz"), data.FileOptions{}).Batch(8)
+		model, batches := kit.Must(keras.Load(in("model.keras"), keras.LoadOptions{})), data.NPZ(in("data.npz"), data.FileOptions{}).Batch(8)
 		got := numbers{}
 		o := keras.PredictOptions{Strategy: distribute.Mirrored("cpu:0", "cpu:1", "cpu:2")}
 		outputs, err := model.Predict(t.Context(), batches, o)

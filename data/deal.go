@@ -1,0 +1,51 @@
+package data
+
+import (
+	"fmt"
+	"slices"
+)
+
+// hand is one of several readers among whom the files of a source are dealt out. The zero hand has them all.
+type hand struct{ index, count int }
+
+func (h hand) isAll() bool { return h.count <= 1 }
+
+func dealt[F any](h hand, files []F) (own []F) {
+	if h.isAll() {
+		return files
+	}
+	for round := range slices.Chunk(files, h.count) {
+		if h.index < len(round) {
+			own = append(own, round[h.index])
+		}
+	}
+	return own
+}
+
+// fileEach marks an indexed source as having an element for each file.
+func fileEach[T any](d Dataset[T]) Dataset[T] {
+	t := d.traits
+	t.ofFiles = true
+	return d.reindexed(t, func(o order, pass Pass) order {
+		if pass.hand.isAll() {
+			return o
+		}
+		return listed(dealt(pass.hand, o.list()))
+	})
+}
+
+// within returns p for a dataset that is made from one element, and so belongs to whoever has that.
+func (p Pass) within() Pass {
+	p.hand = hand{}
+	return p
+}
+
+// Deal returns a pass that reads only one worker's files of a dataset, and skips nothing.
+func (internals) Deal(d Dataset[Batch], pass Pass, index, count int) (Pass, error) {
+	if !d.ofFiles {
+		return pass, fmt.Errorf("sharding by file needs data that comes from files, and passes through no %s, which need all of them",
+			"Take, Skip, Split, Cache, Window, Zip or Concatenate")
+	}
+	pass.hand, pass.Skip = hand{index, count}, 0
+	return pass, nil
+}
