@@ -21,7 +21,7 @@ func (d Dataset[T]) Batch(n int) Dataset[Batch] {
 	if err := d.check("Batch", "a size", n, 1); err != nil {
 		return failed[Batch](err)
 	}
-	t := d.byPosition(func(length int) int { return groups(length, n) })
+	t := d.byGrouping(func(length int) int { return groups(length, n) })
 	if d.index != nil && d.index.table != nil {
 		return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 			o, err := d.index.order(ctx, pass)

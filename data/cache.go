@@ -16,14 +16,14 @@ func (d Dataset[T]) Cache() Dataset[T] {
 		return failed[T](err)
 	}
 	source, detach := d.pinned(0), copierFor[T]()
-	var whole atomic.Pointer[[]item[T]]
+	var whole atomic.Pointer[cached[T]]
 	return Dataset[T]{traits: source.traits, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		lend := yield
 		if !pass.Borrow {
 			lend = func(id int, element T) bool { return yield(id, detach(element)) }
 		}
-		if kept := whole.Load(); kept != nil {
-			for _, next := range (*kept)[min(pass.Skip, len(*kept)):] {
+		if kept := whole.Load(); kept != nil && kept.hand == pass.hand {
+			for _, next := range kept.items[min(pass.Skip, len(kept.items)):] {
 				if err := ctx.Err(); err != nil || !lend(next.id, next.element) {
 					return err
 				}
@@ -36,10 +36,16 @@ func (d Dataset[T]) Cache() Dataset[T] {
 			return nil
 		})
 		if err == nil {
-			whole.Store(&kept)
+			whole.Store(&cached[T]{kept, pass.hand})
 		}
 		return unlessLeft(err)
 	}}
+}
+
+// cached is the elements of a whole pass over the files of a hand.
+type cached[T any] struct {
+	items []item[T]
+	hand  hand
 }
 
 var errLeft = errors.New("the reader left before the end")

@@ -54,7 +54,9 @@ func (d Dataset[T]) CacheFile(path string) Dataset[T] {
 		return failed[T](fmt.Errorf("data: CacheFile: %w", err))
 	}
 	c := cacheFile[T]{source: d.pinned(0), wire: w, kind: sha256.Sum256([]byte(w.description))}
-	return Dataset[T]{traits: c.source.traits, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	t := c.source.traits
+	t.ofFiles = false
+	return Dataset[T]{traits: t, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		info, err := os.Stat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

@@ -56,7 +56,7 @@ func (d Dataset[T]) RepeatForever() Dataset[T] {
 }
 
 func (d Dataset[T]) repeated(count int, forever bool) Dataset[T] {
-	t := d.byPosition(func(n int) int { return cappedProduct(n, count) })
+	t := d.byGrouping(func(n int) int { return cappedProduct(n, count) })
 	if count == 0 {
 		t.length = 0
 	}
@@ -166,7 +166,7 @@ func FlatMap[T, U any](d Dataset[T], f func(T) (Dataset[U], error)) Dataset[U] {
 		return failed[U](inner.Err())
 	}
 	return Dataset[U]{traits: inner.traits, read: func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
-		c := chain[U]{pass: pass, yield: yield}
+		c := chain[U]{pass: pass.within(), yield: yield}
 		return inner.each(ctx, pass.from(0), func(id int, part Dataset[U]) (bool, error) {
 			err := c.add(ctx, part, id)
 			return !c.left, err
@@ -205,7 +205,7 @@ func Interleave[T, U any](d Dataset[T], cycleLength, blockLength int, f func(T) 
 		return failed[U](inner.Err())
 	}
 	return Dataset[U]{traits: inner.traits, read: func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
-		return interleave(ctx, inner.cursor(pass), pass, cycleLength, blockLength, yield)
+		return interleave(ctx, inner.cursor(pass), pass.within(), cycleLength, blockLength, yield)
 	}}
 }
 

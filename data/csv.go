@@ -77,7 +77,7 @@ func CSV[T any](pattern string, options CSVOptions) Dataset[T] {
 	if err != nil {
 		return failed[T](err)
 	}
-	return fromPacked[T](Dataset[packedRow]{traits: traits{length: table.length}, read: table.read}, table.columns)
+	return fromPacked[T](Dataset[packedRow]{traits: traits{length: table.length, ofFiles: true}, read: table.read}, table.columns)
 }
 
 func (o CSVOptions) check(choice columnChoice) error {
@@ -174,7 +174,7 @@ func (t *csvTable) infer() error {
 func (t *csvTable) read(ctx context.Context, pass Pass, yield func(int, packedRow) bool) error {
 	var p packer
 	id, more := 0, true
-	for _, file := range t.files {
+	for _, file := range dealt(pass.hand, t.files) {
 		err := file.eachRecord(ctx, func(cells [][]byte, reader *csv.Reader) (bool, error) {
 			if id++; id <= pass.Skip {
 				return true, nil
@@ -189,7 +189,7 @@ func (t *csvTable) read(ctx context.Context, pass Pass, yield func(int, packedRo
 			return err
 		}
 	}
-	if t.length != unknownLength && id != t.length {
+	if t.length != unknownLength && pass.hand.isAll() && id != t.length {
 		return changedError(t.pattern, t.length)
 	}
 	return nil

@@ -43,6 +43,8 @@ type Pass struct {
 	ahead int
 	// path tells apart the readings that one pass makes of a dataset, such as those under Repeat.
 	path uint64
+	// hand says which files are read. Only a dataset with the trait ofFiles is given one.
+	hand hand
 }
 
 // owned returns p for a reader that keeps or changes elements.

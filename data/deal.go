@@ -1,7 +1,7 @@
 package data
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 )
 
@@ -43,8 +43,8 @@ func (p Pass) within() Pass {
 // Deal returns a pass that reads only one worker's files of a dataset, and skips nothing.
 func (internals) Deal(d Dataset[Batch], pass Pass, index, count int) (Pass, error) {
 	if !d.ofFiles {
-		return pass, fmt.Errorf("sharding by file needs data that comes from files, and passes through no %s, which need all of them",
-			"Take, Skip, Split, Cache, Window, Zip or Concatenate")
+		return pass, errors.New("sharding by file needs data from CSV, JSON Lines, TFRecord, text or image files that is " +
+			"not split, cut, joined to other data, cut into windows or cached in a file")
 	}
 	pass.hand, pass.Skip = hand{index, count}, 0
 	return pass, nil

@@ -24,7 +24,7 @@ func ListFiles(pattern string, options FileOptions) Dataset[string] {
 	if err != nil {
 		return failed[string](err)
 	}
-	return FromSlice(paths)
+	return fileEach(FromSlice(paths))
 }
 
 // hostFS takes the operating system's paths as they are, which os.DirFS does not.

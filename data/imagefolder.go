@@ -96,6 +96,7 @@ func ImageFiles(path string, options ImageFolderOptions) Dataset[Example] {
 			return Example{Columns: pair((*engine.Array)(prim.Scalar(files[id].path)), (*engine.Array)(y))}, nil
 		}
 	})
+	d = fileEach(d)
 	d.schema = schema
 	return d
 }

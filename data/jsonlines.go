@@ -50,8 +50,8 @@ func JSONLines[T any](pattern string, options JSONLinesOptions) Dataset[T] {
 	if err != nil {
 		return failed[T](err)
 	}
-	return Dataset[T]{traits: traits{length: t.length}, schema: schemaOf(t.columns), read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		return readJSON(ctx, t, pass, yield)
+	return Dataset[T]{traits: traits{length: t.length, ofFiles: true}, schema: schemaOf(t.columns), read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		return readJSON(ctx, t.of(pass.hand), pass, yield)
 	}}
 }
 
@@ -67,6 +67,16 @@ type jsonTable struct {
 	keys   header
 	isList []bool
 	length int
+}
+
+// of returns the table of a hand's files.
+func (t *jsonTable) of(h hand) *jsonTable {
+	if h.isAll() {
+		return t
+	}
+	own := *t
+	own.paths, own.length = dealt(h, t.paths), unknownLength
+	return &own
 }
 
 func (t *jsonTable) eachObject(ctx context.Context, visit func(members []jsonl.Member, at place) (more bool, err error)) error {

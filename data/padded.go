@@ -33,7 +33,7 @@ func (d Dataset[T]) PaddedBatch(n int, paddings ...Padding) Dataset[Batch] {
 	if err := cmp.Or(d.check("PaddedBatch", "a size", n, 1), err); err != nil {
 		return failed[Batch](err)
 	}
-	t := d.byPosition(func(length int) int { return groups(length, n) })
+	t := d.byGrouping(func(length int) int { return groups(length, n) })
 	return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 		b := buckets[T]{padder: p, sizes: []int{n}, number: pass.Skip, bucketOf: func(int, T) (int, error) { return 0, nil }}
 		return b.fill(ctx, d, pass.borrowed().from(firstRow(pass.Skip, n)), yield)

@@ -141,7 +141,7 @@ func (s *split[T]) part(heldOut bool, length int) Dataset[T] {
 // part returns the elements that an assignment holds out, or the others.
 func (d Dataset[T]) part(assignment func(context.Context) ([]bool, error), heldOut bool, length int) Dataset[T] {
 	t := d.traits
-	t.length = length
+	t.length, t.ofFiles = length, false
 	if d.index == nil {
 		return Dataset[T]{traits: t, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 			held, err := assignment(ctx)

@@ -43,9 +43,9 @@ func TextLines(pattern string, options TextOptions) Dataset[string] {
 	if err != nil {
 		return failed[string](err)
 	}
-	return Dataset[string]{traits: traits{length: unknownLength}, read: func(ctx context.Context, pass Pass, yield func(int, string) bool) error {
+	return Dataset[string]{traits: traits{length: unknownLength, ofFiles: true}, read: func(ctx context.Context, pass Pass, yield func(int, string) bool) error {
 		id := -1
-		return options.eachLine(ctx, paths, func(line []byte) bool {
+		return options.eachLine(ctx, dealt(pass.hand, paths), func(line []byte) bool {
 			id++
 			return id < pass.Skip || yield(id, composed(string(line)))
 		})
@@ -104,6 +104,7 @@ func TextFolder(path string, options TextOptions) Dataset[Example] {
 			return labelled(strings.TrimSuffix(string(content), "\n"), files[id].class), err
 		}
 	})
+	d = fileEach(d)
 	d.schema = labelledTextSchema
 	return d
 }

@@ -71,7 +71,7 @@ func TFRecord[T any](pattern string, options TFRecordOptions) Dataset[T] {
 	if err := t.survey(choice, options.Shapes); err != nil {
 		return failed[T](err)
 	}
-	return fromPacked[T](Dataset[packedRow]{traits: traits{length: t.length}, read: t.read}, t.columns)
+	return fromPacked[T](Dataset[packedRow]{traits: traits{length: t.length, ofFiles: true}, read: t.read}, t.columns)
 }
 
 // A recordTable is the files of a TFRecord source, with the columns that are wanted from them.
@@ -83,6 +83,16 @@ type recordTable struct {
 	// columnOf gives the position of the column for a feature's name.
 	columnOf map[string]int
 	length   int
+}
+
+// of returns the table of a hand's files.
+func (t *recordTable) of(h hand) *recordTable {
+	if h.isAll() {
+		return t
+	}
+	own := *t
+	own.paths, own.length = dealt(h, t.paths), unknownLength
+	return &own
 }
 
 // eachRecord visits the records from the one with the id first on, and returns how many it met.
@@ -122,8 +132,8 @@ func (t *recordTable) raw() Dataset[[]byte] {
 	if _, err := t.eachRecord(context.Background(), 0, func(int, []byte) (bool, error) { return false, nil }); err != nil {
 		return failed[[]byte](err)
 	}
-	return Dataset[[]byte]{traits: traits{length: unknownLength}, read: func(ctx context.Context, pass Pass, yield func(int, []byte) bool) error {
-		_, err := t.eachRecord(ctx, pass.Skip, func(id int, record []byte) (bool, error) {
+	return Dataset[[]byte]{traits: traits{length: unknownLength, ofFiles: true}, read: func(ctx context.Context, pass Pass, yield func(int, []byte) bool) error {
+		_, err := t.of(pass.hand).eachRecord(ctx, pass.Skip, func(id int, record []byte) (bool, error) {
 			if !pass.sparse().Borrow {
 				record = bytes.Clone(record)
 			}

@@ -33,6 +33,7 @@ type recordChunk struct {
 
 // read parses chunks side by side, and yields their rows in order.
 func (t *recordTable) read(ctx context.Context, pass Pass, yield func(int, packedRow) bool) error {
+	t = t.of(pass.hand)
 	chunks := make([]recordChunk, min(2*runtime.GOMAXPROCS(0), mostChunks))
 	defer func() {
 		for i := range chunks {

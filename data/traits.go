@@ -24,6 +24,8 @@ type traits struct {
 	resampled bool
 	// sharedBy names a stage that puts a row of the source into several elements.
 	sharedBy string
+	// ofFiles is set where reading some of the source's files gives the elements that come from those.
+	ofFiles bool
 }
 
 // byPosition returns the traits of a stage that picks or groups elements by their position.
@@ -31,8 +33,15 @@ func (t traits) byPosition(length func(int) int) traits {
 	if t.length != unknownLength {
 		t.length = length(t.length)
 	}
-	t.resampled = t.resampled || t.reordered
+	t.resampled, t.ofFiles = t.resampled || t.reordered, false
 	return t
+}
+
+// byGrouping is byPosition for a stage that keeps all elements.
+func (t traits) byGrouping(length func(int) int) traits {
+	grouped := t.byPosition(length)
+	grouped.ofFiles = t.ofFiles
+	return grouped
 }
 
 // byContent returns the traits of a stage that numbers its results, and whose count of them depends

@@ -41,7 +41,7 @@ func Adapt(ctx context.Context, layer Adapter, x Tensor, batches data.Dataset[da
 	if err != nil {
 		return err
 	}
-	j, err := before.newJob(predicting, distribute.Strategy{})
+	j, err := before.newJob(predicting, distribute.Strategy{}, nil)
 	if err != nil {
 		return err
 	}

@@ -41,8 +41,11 @@ type backup struct {
 	saved  checkpoint.Position
 }
 
+// writes reports whether this worker has the folder. The others hear from it.
+func (b *backup) writes() bool { return b != nil && b.fit.job.crew.isChief() }
+
 func (b *backup) claim() (err error) {
-	if b == nil {
+	if !b.writes() {
 		return nil
 	}
 	if b.folder, err = checkpoint.Claim(b.Folder); err == nil && b.folder.Unlocked && !b.Unasked {
@@ -52,14 +55,14 @@ func (b *backup) claim() (err error) {
 }
 
 func (b *backup) release() {
-	if b != nil {
+	if b.writes() {
 		b.folder.Release()
 	}
 }
 
 // warn is heard even where Fit is silent.
 func (b *backup) warn(message string) {
-	if b.fit.Progress == io.Discard {
+	if b.fit.Progress == io.Discard && b.writes() {
 		slog.Warn(message)
 		return
 	}
@@ -102,7 +105,7 @@ func (b *backup) interrupt(ctx context.Context) error {
 
 // finish follows a Fit that has succeeded.
 func (b *backup) finish() {
-	if b == nil || !b.Delete {
+	if !b.writes() || !b.Delete {
 		return
 	}
 	if err := b.folder.Clear(); err != nil {
@@ -118,11 +121,16 @@ func (b *backup) save() error {
 	if err := f.settle(); err != nil {
 		return err
 	}
-	written, err := b.write()
+	var written string
+	var err error
+	if b.writes() {
+		written, err = b.write()
+	}
 	switch {
 	case err == nil:
-		b.newest, b.saved = written, f.at
-		return nil
+		told, err := f.job.crew.fromChief([]byte(written))
+		b.newest, b.saved = string(told), f.at
+		return err
 	case b.newest == "":
 		return fmt.Errorf("cannot save a checkpoint: %w", err)
 	}
@@ -150,7 +158,7 @@ func (b *backup) write() (written string, err error) {
 		c.History[name] = convertNumbers[checkpoint.Number](values)
 	}
 	err = m.whileIntact(func() error {
-		c.Counters = checkpoint.Counters{Seed: m.seed, Steps: m.steps, Passes: m.epochs, Inferences: m.runner.inferences}
+		c.Counters, c.Readers = m.counters(), f.job.crew.readers()
 		c.Frozen = m.frozenLayers()
 		root, err := b.variableTree(&c.State)
 		if err != nil {

@@ -48,7 +48,7 @@ func (b *backup) survey() error {
 // dataSettings has what gives a position in the data its meaning, as far as that is cheap to know.
 func (f *fitting) dataSettings() codec.Value {
 	settings := codec.MapOf(codec.F("batch_size", codec.Int(f.first.Rows())), codec.F("steps_per_epoch", codec.Int(f.StepsPerEpoch)))
-	if count, known := f.batches.Len(); known {
+	if count, known := f.batches.Len(); known && !f.job.crew.hasOwnData() {
 		settings.Set("batches", codec.Int(count))
 	}
 	settings.Set(firstBatchKey, digestOf(f.first))
@@ -82,7 +82,7 @@ func (b *backup) compare(ctx context.Context, c *checkpoint.Checkpoint) (changed
 	was, is := c.Settings, b.settings
 	differs := func(keys ...string) bool { return !was.At(keys...).Equal(is.At(keys...)) }
 	if differs("data", firstBatchKey) {
-		again, err := firstBatch(ctx, b.fit.batches)
+		again, err := b.fit.job.firstBatch(ctx, b.fit.batches)
 		if err != nil {
 			return changed, err
 		}

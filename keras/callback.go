@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
 )
@@ -63,6 +64,9 @@ type Event struct {
 	// Resumed is set throughout a Fit that carries on from a checkpoint. One that does so in the middle
 	// of an epoch does not tell of that epoch's beginning again.
 	Resumed bool
+	// Worker is this process's place among the workers, each of which has its own callbacks. Only the chief's
+	// should write files.
+	Worker distribute.Worker
 
 	job      *job
 	logs     Logs // set where they are final
@@ -147,18 +151,19 @@ func (e *Event) Step() int64 {
 	return e.Model.steps
 }
 
-// StopTraining ends Fit, with no error, once the current batch and its epoch's end are done.
+// StopTraining ends Fit, with no error, once the current batch and its epoch's end are done. It does so on all workers.
 func (e *Event) StopTraining() { e.stop = true }
 
 // audience is the callbacks of one run.
 type audience struct {
 	callbacks []Callback
 	event     Event
+	crew      *crew
 	stopper   Callback // the first to have called StopTraining
 }
 
-func newAudience(m *Model, callbacks []Callback, progress io.Writer) (*audience, error) {
-	a := &audience{callbacks: callbacks, event: Event{Model: m, progress: progress}}
+func newAudience(m *Model, callbacks []Callback, progress io.Writer, c *crew) (*audience, error) {
+	a := &audience{callbacks: callbacks, crew: c, event: Event{Model: m, Worker: c.worker(), progress: progress}}
 	var problems []error
 	for i, callback := range callbacks {
 		if v := reflect.ValueOf(callback); callback == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil() {
@@ -175,7 +180,7 @@ func newAudience(m *Model, callbacks []Callback, progress io.Writer) (*audience,
 
 func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
 	if len(a.callbacks) == 0 {
-		return nil
+		return a.crew.confer(&a.event.stop)
 	}
 	defer guard.Recover(&err)
 	for _, callback := range a.callbacks {
@@ -187,7 +192,7 @@ func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
 			a.stopper = callback
 		}
 	}
-	return nil
+	return a.crew.confer(&a.event.stop)
 }
 
 // abort tells each callback, whatever the others return, and adds their errors to the one that ends the run.

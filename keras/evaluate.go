@@ -28,11 +28,18 @@ type EvaluateOptions struct {
 // Evaluate returns the loss and the metrics over batches. Every row counts the same, whatever the
 // size of its batch.
 func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions) (Logs, error) {
-	listeners, err := newAudience(m, o.Callbacks, o.Progress)
-	if err != nil {
-		return nil, err
-	}
-	results, err := m.evaluate(ctx, batches, o, listeners, "")
+	var results entries
+	err := together(ctx, o.Strategy, func(ctx context.Context, c *crew) error {
+		if err := c.muster(m, o.Strategy, o.Callbacks, settingOf("the call", "Evaluate"), settingOf("the steps", o.Steps)); err != nil {
+			return err
+		}
+		o.Progress = c.progress(o.Progress)
+		listeners, err := newAudience(m, o.Callbacks, o.Progress, c)
+		if err == nil {
+			results, err = m.evaluate(ctx, batches, o, listeners, "")
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +47,11 @@ func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 }
 
 func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], o EvaluateOptions, listeners *audience, prefix string) (_ entries, err error) {
-	j, err := m.newJob(evaluating, o.Strategy)
+	j, err := m.newJob(evaluating, o.Strategy, listeners.crew)
 	if err != nil {
 		return nil, err
 	}
+	j.unequal = j.unequal && listeners.event.job == nil // training has seen to that
 	defer func(outer *job) {
 		listeners.event.job, listeners.event.shown = outer, nil
 		err = cmp.Or(err, listeners.event.dropAverages())
@@ -85,7 +93,7 @@ func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit 
 	seed, _ := j.model.position()
 	count := 0
 	defer func() { err = cmp.Or(inBatch(j.settle(), count), err) }()
-	for batch, err := range batches.Read(ctx, data.Pass{Seed: seed, Borrow: true}) {
+	for batch, err := range j.read(ctx, batches, data.Pass{Seed: seed, Borrow: true}) {
 		if err != nil {
 			return err
 		}

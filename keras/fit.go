@@ -59,8 +59,16 @@ func (o FitOptions) check() error {
 // A step either happens whole or not at all. So when ctx ends, or a batch holds a bad label, the model
 // is as the last good step left it. Fit then returns the error along with the epochs that it finished.
 // With callbacks.BackupAndRestore, the end of ctx also saves a checkpoint, from which the next Fit carries on.
-func (m *Model) Fit(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) (*History, error) {
-	f, err := m.newFitting(batches, o)
+func (m *Model) Fit(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) (history *History, err error) {
+	err = together(ctx, o.Strategy, func(ctx context.Context, c *crew) (err error) {
+		history, err = m.fit(ctx, batches, o, c)
+		return err
+	})
+	return history, err
+}
+
+func (m *Model) fit(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions, c *crew) (*History, error) {
+	f, err := m.newFitting(batches, o, c)
 	if err != nil {
 		return nil, err
 	}
@@ -79,17 +87,27 @@ func (m *Model) Fit(ctx context.Context, batches data.Dataset[data.Batch], o Fit
 	if err != nil {
 		return nil, err
 	}
-	if err := f.run(ctx, resumed); err != nil {
-		return f.history, f.listeners.abort(cmp.Or(f.settle(), err), f.logs)
+	if err = f.run(ctx, resumed); err != nil {
+		err = cmp.Or(f.settle(), err)
+	}
+	if err := c.leave(err); err != nil {
+		return f.history, f.listeners.abort(err, f.logs)
 	}
 	f.backup.finish()
 	return f.history, nil
 }
 
 // Check finds what would make [Model.Fit] fail on its first batch of training or validation data,
-// short of the values in them, and what its callbacks would refuse. It trains nothing.
+// short of the values in them, and what its callbacks would refuse. It trains nothing, and asks no
+// other worker.
 func (m *Model) Check(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) error {
-	f, err := m.newFitting(batches, o)
+	if o.Strategy.IsMultiWorker(wiring.Key{}) {
+		if err := o.Strategy.Err(); err != nil {
+			return err
+		}
+		o.Strategy = distribute.Strategy{}.WithThreads(o.Strategy.Threads())
+	}
+	f, err := m.newFitting(batches, o, nil)
 	if err != nil {
 		return err
 	}
@@ -119,18 +137,22 @@ type fitting struct {
 	pace      wiring.Pace
 }
 
-func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions) (*fitting, error) {
+func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions, c *crew) (*fitting, error) {
 	if err := cmp.Or(o.check(), batches.Err()); err != nil {
 		return nil, err
 	}
 	if endless := o.ValidationSteps == 0 && o.Validation.IsEndless(); endless || o.StepsPerEpoch == 0 && batches.IsEndless() {
 		return nil, &DataError{Validation: endless, Err: errEndless}
 	}
-	j, err := m.newJob(training, o.Strategy)
+	o.Progress = c.progress(o.Progress)
+	if err := c.muster(m, o.Strategy, o.Callbacks, o.settings()...); err != nil {
+		return nil, err
+	}
+	j, err := m.newJob(training, o.Strategy, c)
 	if err != nil {
 		return nil, err
 	}
-	listeners, err := newAudience(m, o.Callbacks, o.Progress)
+	listeners, err := newAudience(m, o.Callbacks, o.Progress, c)
 	if err != nil {
 		return nil, err
 	}
@@ -172,10 +194,11 @@ func (f *fitting) prepare(ctx context.Context) error {
 
 // consultCallbacks traces the step, so that its logs and variables are known, and has the callbacks check them.
 func (f *fitting) consultCallbacks(ctx context.Context) (err error) {
-	if !f.hasCheckers() {
+	// Workers read their first batch together, whoever of them needs it.
+	if c := f.job.crew; !f.hasCheckers() && (c == nil || !c.listening) {
 		return nil
 	}
-	if f.first, err = firstBatch(ctx, f.batches); err != nil {
+	if f.first, err = f.job.firstBatch(ctx, f.batches); err != nil {
 		return err
 	}
 	if err := f.job.traceOnly(f.first); err != nil {
@@ -191,7 +214,7 @@ func (f *fitting) checkValidation(ctx context.Context) error {
 	if f.Validation.IsZero() {
 		return nil
 	}
-	j, err := f.model.newJob(evaluating, f.Strategy)
+	j, err := f.model.newJob(evaluating, f.Strategy, f.job.crew)
 	if err != nil {
 		return err
 	}
@@ -206,7 +229,7 @@ func inValidation(err error) error {
 }
 
 func (j *job) rehearseFirst(ctx context.Context, batches data.Dataset[data.Batch]) error {
-	batch, err := firstBatch(ctx, batches)
+	batch, err := j.firstBatch(ctx, batches)
 	if err != nil {
 		return err
 	}
@@ -221,8 +244,12 @@ func (j *job) traceOnly(batch data.Batch) error {
 }
 
 // firstBatch returns the first that has rows, under no seed.
-func firstBatch(ctx context.Context, batches data.Dataset[data.Batch]) (data.Batch, error) {
-	for batch, err := range batches.All(ctx) {
+func (j *job) firstBatch(ctx context.Context, batches data.Dataset[data.Batch]) (data.Batch, error) {
+	all := batches.All(ctx)
+	if j.crew.hasOwnData() {
+		all = j.read(ctx, batches, data.Pass{})
+	}
+	for batch, err := range all {
 		if err != nil || !isEmpty(batch) {
 			return batch, err
 		}

@@ -63,7 +63,7 @@ func (f *fitting) pass(ctx context.Context) error {
 	if read > 0 {
 		passes-- // it was counted at its first step
 	}
-	for batch, err := range f.Profile.waitingFor(f.batches.Read(ctx, data.Pass{Seed: seed, Epoch: passes, Skip: read, Borrow: true})) {
+	for batch, err := range f.Profile.waitingFor(f.job.read(ctx, f.batches, data.Pass{Seed: seed, Epoch: passes, Skip: read, Borrow: true})) {
 		if err = cmp.Or(err, ctx.Err()); endedBy(ctx, err) {
 			return errInterrupted
 		} else if err != nil {

@@ -42,7 +42,7 @@ func (m *Model) Graph(batch data.Batch, o GraphOptions) (_ *Graph, err error) {
 	if o.Training {
 		mode = training
 	}
-	j, err := m.newJob(mode, distribute.Strategy{})
+	j, err := m.newJob(mode, distribute.Strategy{}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
@@ -28,6 +29,8 @@ type Outline struct {
 	Optimizer Optimizer
 	// Options are those of Fit, with their defaults filled in.
 	Options FitOptions
+	// Worker is [Event].Worker.
+	Worker distribute.Worker
 	// Logs names what is logged at the end of an epoch. A Checker appends what it is going to add.
 	Logs []string
 	// MoreLogs is set once an earlier callback, being no Checker, may add logs that are not named.
@@ -101,7 +104,7 @@ func (f *fitting) outline() (*Outline, error) {
 	}
 	losses, custom := f.job.objective.Tracked()
 	measured = append(measured, losses...)
-	o := &Outline{Model: f.model, Optimizer: f.model.compiled.optimizer.Optimizer(), Options: f.FitOptions, Logs: slices.Concat(measured, custom)}
+	o := &Outline{Model: f.model, Optimizer: f.model.compiled.optimizer.Optimizer(), Options: f.FitOptions, Worker: f.job.crew.worker(), Logs: slices.Concat(measured, custom)}
 	if !f.Validation.IsZero() {
 		for _, name := range measured {
 			o.Logs = append(o.Logs, validationPrefix+name)

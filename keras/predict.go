@@ -24,8 +24,25 @@ type PredictOptions struct {
 
 // Predict returns the model's outputs, in the order of [Model.OutputNames], with a row for each row
 // of batches. Columns that are not inputs are passed over. The model need not be compiled.
-func (m *Model) Predict(ctx context.Context, batches data.Dataset[data.Batch], o PredictOptions) ([]*Array, error) {
-	j, err := m.newJob(predicting, o.Strategy)
+func (m *Model) Predict(ctx context.Context, batches data.Dataset[data.Batch], o PredictOptions) (outputs []*Array, err error) {
+	err = together(ctx, o.Strategy, func(shared context.Context, c *crew) (err error) {
+		if err := c.muster(m, o.Strategy, nil, settingOf("the call", "Predict"), settingOf("the steps", o.Steps)); err != nil {
+			return err
+		}
+		if o.Progress = c.progress(o.Progress); c.hasOwnData() {
+			shared, c = ctx, nil
+		}
+		outputs, err = m.predict(shared, batches, o, c)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+func (m *Model) predict(ctx context.Context, batches data.Dataset[data.Batch], o PredictOptions, c *crew) ([]*Array, error) {
+	j, err := m.newJob(predicting, o.Strategy, c)
 	if err != nil {
 		return nil, err
 	}

@@ -31,14 +31,9 @@ func (b *backup) find(ctx context.Context) (*resumption, error) {
 	if b == nil {
 		return nil, nil
 	}
-	c, damaged, err := checkpoint.Newest(b.Folder)
-	switch {
-	case err != nil:
-		return nil, b.blame(err)
-	case c == nil && damaged != nil:
-		return nil, b.blame(fmt.Errorf("%w, and there is no whole checkpoint; to start afresh, remove %s", damaged[0], b.Folder))
-	case c == nil:
-		return nil, nil
+	c, damaged, err := b.fetch()
+	if c == nil || err != nil {
+		return nil, err
 	}
 	r := &resumption{Checkpoint: c, damaged: damaged}
 	if r.changed, err = b.compare(ctx, c); err != nil {
@@ -66,6 +61,28 @@ func (b *backup) find(ctx context.Context) (*resumption, error) {
 		return nil, b.blame(fmt.Errorf("%s %s; %s", c.Path, r.misfit, advice))
 	}
 	return r, nil
+}
+
+// fetch has the chief read the newest checkpoint and hand it to the other workers, who need not see its disk.
+func (b *backup) fetch() (c *checkpoint.Checkpoint, damaged []*checkpoint.DamageError, err error) {
+	if b.writes() {
+		if c, damaged, err = checkpoint.Newest(b.Folder); err == nil && c == nil && damaged != nil {
+			err = fmt.Errorf("%w, and there is no whole checkpoint; to start afresh, remove %s", damaged[0], b.Folder)
+		}
+		if err != nil {
+			return nil, nil, b.blame(err)
+		}
+	}
+	crew, found := b.fit.job.crew, cmp.Or(c, &checkpoint.Checkpoint{})
+	name, err := crew.fromChief([]byte(found.Path))
+	if err != nil || len(name) == 0 {
+		return nil, nil, err
+	}
+	contents, err := crew.fromChief(found.Contents)
+	if err == nil && c == nil {
+		c, err = checkpoint.Decode(string(name), contents)
+	}
+	return c, damaged, err
 }
 
 func (b *backup) blame(err error) error {
@@ -157,6 +174,9 @@ func (b *backup) resume(ctx context.Context) (*resumption, error) {
 		}
 	}
 	if r.misfit != "" {
+		if !b.writes() {
+			return nil, nil
+		}
 		if r.Position.Taken > 0 {
 			b.warn(fmt.Sprintf("starting afresh, since %s %s; until this run ends it is kept, with %s after its name", r.Path, r.misfit, checkpoint.Superseded))
 		}
@@ -167,6 +187,10 @@ func (b *backup) resume(ctx context.Context) (*resumption, error) {
 	}
 	if len(r.changed.all) > 0 {
 		b.warn("resuming with changes: " + someOf(r.changed.all))
+	}
+	if r.Readers != b.fit.job.crew.readers() && r.Position.Read > 0 {
+		r.changed.data = true
+		b.warn("the data is divided among other workers than before, so the pass over it starts again")
 	}
 	b.restoreProgress(r)
 	b.announce(r)

@@ -75,20 +75,23 @@ type job struct {
 	mode        mode
 	classWeight map[int]float64
 	device      function.Device
-	shared      bool   // the device is a group of replicas
-	trace       *trace // of the last batch
-	objective   *objective.Objective
-	sums        objective.Snapshot // while another job is measuring
-	late        error              // of a queued step, until the job asks
+	shared      bool  // the device is a group of replicas
+	crew        *crew // nil for a process on its own
+	// unequal is set until the workers have had the chief's variables.
+	unequal   bool
+	trace     *trace // of the last batch
+	objective *objective.Objective
+	sums      objective.Snapshot // while another job is measuring
+	late      error              // of a queued step, until the job asks
 }
 
 var errNotCompiled = errors.New("the model is not compiled; call Compile first")
 
-func (m *Model) newJob(mode mode, strategy distribute.Strategy) (*job, error) {
+func (m *Model) newJob(mode mode, strategy distribute.Strategy, c *crew) (*job, error) {
 	if !m.made() {
 		return nil, errNotMade
 	}
-	j := &job{model: m, mode: mode}
+	j := &job{model: m, mode: mode, crew: c, unequal: c != nil}
 	if err := j.open(strategy); err != nil {
 		return nil, err
 	}
@@ -130,6 +133,12 @@ func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) erro
 	}
 	if err := j.takeTurn(); err != nil {
 		return err
+	}
+	if j.unequal {
+		if err := j.crew.broadcast(j.trace.function.Variables()); err != nil {
+			return err
+		}
+		j.unequal = false
 	}
 	step := function.Step{Seed: m.seed, Number: m.steps}
 	if j.mode != training {
@@ -253,7 +262,7 @@ func (j *job) open(strategy distribute.Strategy) error {
 	}
 	j.model.mutex.Lock()
 	defer j.model.mutex.Unlock()
-	r, key := &j.model.runner, deviceKey{strategy, false}
+	r, key := &j.model.runner, deviceKey{strategy, j.crew == nil}
 	if r.devices[key] == nil {
 		if r.devices == nil {
 			r.devices = map[deviceKey]function.Device{}

@@ -39,6 +39,8 @@ type State struct {
 	Format   int      `json:"format"`
 	Counters Counters `json:"counters"`
 	Position Position `json:"position"`
+	// Readers is the number of workers among whom the data was divided, or 0 if each read all of it.
+	Readers int `json:"readers,omitempty"`
 	// StoppedBy describes the callback that has asked for the end of training, if one has.
 	StoppedBy string `json:"stopped_by,omitempty"`
 	// Logs are those of the last epoch that ended.

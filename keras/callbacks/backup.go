@@ -5,7 +5,6 @@ import (
 
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -47,7 +46,7 @@ func (c *BackupAndRestore) CheckpointPolicy(output string) checkpoint.Policy {
 
 // Check implements [keras.Checker].
 func (c *BackupAndRestore) Check(o *keras.Outline) error {
-	return atomicfile.CheckWritable(filepath.Join(c.CheckpointPolicy(o.Options.Output).Folder, "checkpoints"))
+	return checkWritable(o, filepath.Join(c.CheckpointPolicy(o.Options.Output).Folder, "checkpoints"))
 }
 
 // On implements [keras.Callback]. Fit itself does the work, since it alone knows when all callbacks have had their turn.

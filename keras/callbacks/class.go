@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
@@ -21,4 +22,12 @@ func locate(output, given, name string) string {
 		return filepath.Join(output, name)
 	}
 	return strings.ReplaceAll(wiring.ExpandHome(given), "{output}", cmp.Or(output, "."))
+}
+
+// checkWritable is for the chief, since no other worker writes.
+func checkWritable(o *keras.Outline, path string) error {
+	if !o.Worker.IsChief() {
+		return nil
+	}
+	return atomicfile.CheckWritable(path)
 }

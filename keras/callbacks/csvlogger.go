@@ -35,6 +35,7 @@ type CSVLogger struct {
 	state tableState
 	// current is set once the file holds what state says.
 	current bool
+	silent  bool // on any worker but the chief
 }
 
 // tableState is enough to write the run's part of the file again, whatever a crash has left of it.
@@ -82,6 +83,9 @@ func (c *CSVLogger) comma() (rune, error) {
 
 // Check implements [keras.Checker].
 func (c *CSVLogger) Check(o *keras.Outline) error {
+	if !o.Worker.IsChief() {
+		return nil
+	}
 	path, state, err := c.survey(o.Options.Output)
 	if err != nil {
 		return err
@@ -96,6 +100,9 @@ func (c *CSVLogger) Check(o *keras.Outline) error {
 
 // On implements [keras.Callback].
 func (c *CSVLogger) On(e *keras.Event) (err error) {
+	if c.silent = !e.Worker.IsChief(); c.silent {
+		return nil
+	}
 	switch e.Kind {
 	case keras.TrainBegin:
 		c.current = false
@@ -179,7 +186,7 @@ func (c *CSVLogger) SaveState() ([]byte, error) { return json.Marshal(c.state) }
 // RestoreState implements [keras.Resumable].
 func (c *CSVLogger) RestoreState(saved []byte) error {
 	var state tableState
-	if err := json.Unmarshal(saved, &state); err != nil {
+	if err := json.Unmarshal(saved, &state); err != nil || c.silent {
 		return err
 	}
 	c.state = state

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/debugger"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
@@ -65,12 +66,12 @@ func (e *NonFiniteError) Error() string { return e.message }
 
 // Check refuses a pattern that fits no layer, a folder that cannot be written and a bad limit.
 func (d *Debugger) Check(o *keras.Outline) error {
-	_, err := d.watched(o.Model, o.Options.Output)
+	_, err := d.watched(o.Model, o.Options.Output, o.Worker)
 	return err
 }
 
 // watched checks the arguments, and returns the paths of the layers to dump.
-func (d *Debugger) watched(model *keras.Model, output string) (watched []string, err error) {
+func (d *Debugger) watched(model *keras.Model, output string, worker distribute.Worker) (watched []string, err error) {
 	_, err = debugger.DiskLimit()
 	if err = cmp.Or(codec.Validate(d), err); err != nil {
 		return nil, err
@@ -80,6 +81,9 @@ func (d *Debugger) watched(model *keras.Model, output string) (watched []string,
 			err = errors.New(`dump_dir and dump_freq need watch, which names the layers to dump; ["*"] is all`)
 		}
 		return nil, err
+	}
+	if worker.Count > 1 {
+		return nil, errors.New("watch dumps the steps of one process, not of several workers; the checks work without it")
 	}
 	layers := layerPaths(model, "")
 	for _, pattern := range d.Watch {
@@ -130,7 +134,7 @@ func (d *Debugger) On(e *keras.Event) error {
 }
 
 func (d *Debugger) begin(e *keras.Event) error {
-	layers, err := d.watched(e.Model, e.Output)
+	layers, err := d.watched(e.Model, e.Output, e.Worker)
 	if d.dumper = nil; err == nil && len(layers) > 0 {
 		d.dumper, err = debugger.NewDumper(d.folder(e.Output), layers)
 	}

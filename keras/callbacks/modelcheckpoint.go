@@ -91,7 +91,7 @@ func (c *ModelCheckpoint) Check(o *keras.Outline) error {
 		return fmt.Errorf("the model cannot be saved but with save_weights_only: %w", err)
 	}
 	path, err := p.fill(example)
-	return cmp.Or(err, atomicfile.CheckWritable(path))
+	return cmp.Or(err, checkWritable(o, path))
 }
 
 func (c *ModelCheckpoint) checkField(o *keras.Outline, name string) error {
@@ -124,6 +124,7 @@ func (c *ModelCheckpoint) checkAtHand(log string) error {
 // On implements [keras.Callback].
 func (c *ModelCheckpoint) On(e *keras.Event) error {
 	switch {
+	case !e.Worker.IsChief():
 	case e.Kind == keras.TrainBegin:
 		return c.begin(e)
 	case e.Kind == keras.EpochEnd && c.SaveFreq == EachEpoch:

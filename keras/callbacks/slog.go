@@ -40,6 +40,7 @@ func (c *SlogLogger) Check(*keras.Outline) error {
 // On implements [keras.Callback].
 func (c *SlogLogger) On(e *keras.Event) error {
 	switch {
+	case !e.Worker.IsChief():
 	case e.Kind == keras.TrainBegin && e.Resumed:
 		c.record(e, slog.LevelInfo, "training resumes", nil)
 	case e.Kind == keras.TrainBegin:

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/format/tfevents"
 	"github.com/argali-ml/argali/keras"
 )
@@ -47,6 +46,7 @@ type TensorBoard struct {
 
 	train, validation      eventLog
 	fitting                bool
+	silent                 bool // on any worker but the chief
 	epochStart, batchStart time.Time
 	firstStep              int64 // of the time since epochStart
 }
@@ -59,11 +59,14 @@ func (t *TensorBoard) Check(o *keras.Outline) error {
 	if t.WriteImages && t.HistogramFreq == 0 {
 		return errors.New("write_images needs histogram_freq, since the images are written with the histograms")
 	}
-	return atomicfile.CheckWritable(filepath.Join(locate(o.Options.Output, t.LogDir, "logs"), "train", tfevents.NewMark().Name))
+	return checkWritable(o, filepath.Join(locate(o.Options.Output, t.LogDir, "logs"), "train", tfevents.NewMark().Name))
 }
 
 // On writes what is due.
 func (t *TensorBoard) On(e *keras.Event) (err error) {
+	if t.silent = !e.Worker.IsChief(); t.silent {
+		return nil
+	}
 	switch e.Kind {
 	case keras.TrainBegin:
 		t.fitting = true
@@ -189,7 +192,7 @@ func (t *TensorBoard) SaveState() ([]byte, error) {
 // RestoreState cuts the event files back to where they were.
 func (t *TensorBoard) RestoreState(state []byte) error {
 	var places [2]logPlace
-	if err := json.Unmarshal(state, &places); err != nil {
+	if err := json.Unmarshal(state, &places); err != nil || t.silent {
 		return err
 	}
 	return errors.Join(t.train.rewind(places[0]), t.validation.rewind(places[1]))
