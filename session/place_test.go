@@ -65,8 +65,8 @@ func TestSoftPlacementMovesTheWholeGroup(t *testing.T) {
 
 // An op type is one that has a shape rule.
 func TestEveryOpTypeIsAskedAbout(t *testing.T) {
-	// A session's nodes need no kernel for these: two are constants, and the others come from the planner and the strategies.
-	asked := []string{"prim.Size", "prim.Constant", "prim.Moments", "prim.AllReduce"}
+	// A session's nodes need no kernel for these: two are constants, and the other comes from the planner.
+	asked := []string{"prim.Size", "prim.Constant", "prim.Moments"}
 	for _, op := range surveyed().ops {
 		name, _, _ := strings.Cut(fmt.Sprintf("%T", op), "[")
 		asked = append(asked, name)
