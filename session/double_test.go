@@ -130,7 +130,7 @@ func TestGPUKernels(t *testing.T) {
 	} {
 		kernels, got := kit.Must(session.KernelsFor(op)), ""
 		if at := slices.IndexFunc(kernels, func(k session.Kernel) bool { return k.Device == "gpu" }); at >= 0 {
-			got = fmt.Sprint(kernels[at].DTypes)
+			got = fmt.Sprintf("%v", kernels[at].DTypes)
 		}
 		if got != want {
 			t.Errorf("%s: the GPU has %q, want %q", op, got, want)

@@ -102,6 +102,6 @@ func ExampleRunMetadata() {
 
 func ExampleKernelsFor() {
 	kernel := must(session.KernelsFor("Mul"))[0]
-	fmt.Println(kernel.Device, kernel.DTypes)
+	fmt.Printf("%s %v\n", kernel.Device, kernel.DTypes)
 	// Output: cpu [float32 int32 int64 uint8]
 }

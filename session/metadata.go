@@ -32,6 +32,7 @@ type NodeStats struct {
 	Op     string
 	Device string
 	// Start is counted from that of the run, planning included. Inside a scan, Time is the sum over all turns.
+	// A GPU reports a scan as one kernel.
 	Start, Time time.Duration
 	// Outputs holds its results, but for those that nothing reads.
 	Outputs []Allocation

@@ -100,7 +100,7 @@ func TestKernelsAreWhatTheBackEndHas(t *testing.T) {
 		"MatMul": "[float32]", "Not": "[bool]", "Lookup": "[int64 string]", "LSTMGradient": "[float32]", "Iota": "[int32]",
 		"Concat": "[float32 int32 int64 uint8 bool string uint32 uint64]", "SetUnion": "[int32 int64 uint8 string]",
 	} {
-		if k := kit.Must(KernelsFor(op))[0]; k.Device != cpu || fmt.Sprint(k.DTypes) != want {
+		if k := kit.Must(KernelsFor(op))[0]; k.Device != cpu || fmt.Sprintf("%v", k.DTypes) != want {
 			t.Errorf("got %v, want %s", k, want)
 		}
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/argali-ml/argali/internal/cpu/product"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -90,7 +92,7 @@ func (s *schedule) absorb(n *node, f prim.Func, operand int, steady map[*value]b
 	default:
 		return false
 	}
-	n.op, n.in, n.scope, n.merged = fused, in, source.scope, append(source.merged, n.scope)
+	n.op, n.in, n.scope, n.merged = fused, in, source.scope, slices.Concat(source.merged, []string{n.scope})
 	return true
 }
 

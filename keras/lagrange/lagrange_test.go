@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/initializers"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/keras"
@@ -102,6 +103,18 @@ func TestCheckpointsHoldTheMultipliers(t *testing.T) {
 	if got := kit.Must(fit(0)); got[0] != 30-14 || want[1] == 0 || !slices.Equal(got[1:], want[1:]) {
 		t.Errorf("the steps, multiplier and weights of the resumed run are %v, and of a whole one %v", got, want)
 	}
+}
+
+func TestReplicasJudgeTheWholeBatch(t *testing.T) {
+	fit := func(strategy distribute.Strategy) []float32 {
+		model, problem := classifier(sigmoidUnit(), &optimizers.SGD{LearningRate: 0.1}, lagrange.Options{}, &lagrange.Recall{AtLeast: 0.9})
+		o := silently(2)
+		o.Strategy = strategy
+		// Some replicas get no positive row.
+		kit.Must(model.Fit(t.Context(), overlapping(1, 100).Batch(9), o))
+		return slices.Concat(multipliersOf(problem), kit.Weights(keras.WeightsOf(model)))
+	}
+	kit.WantClose(t, "the multiplier and the weights", fit(distribute.Mirrored("cpu:0", "cpu:1", "cpu:2")), fit(distribute.Strategy{}), 1e-5)
 }
 
 func TestMistakes(t *testing.T) {

@@ -26,18 +26,24 @@ func devicesCommand() *cobra.Command {
 				}
 				lines = append(lines, d.Name+"\t"+d.Description+"\t"+memory)
 			}
-			table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
-			if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
-				return err
-			}
-			err := table.Flush()
-			if whyNoGPU != nil {
-				c.PrintErrln("no GPU:", whyNoGPU)
-			}
+			err := printDeviceTable(c, lines, whyNoGPU)
 			if collective.Join == nil {
 				c.PrintErrln("no other workers:", collective.ErrNotBuilt)
 			}
 			return err
 		},
 	}
+}
+
+// printDeviceTable aligns lines of tab-separated cells, and says why they name no GPU.
+func printDeviceTable(c *cobra.Command, lines []string, whyNoGPU error) error {
+	table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
+		return err
+	}
+	err := table.Flush()
+	if whyNoGPU != nil {
+		c.PrintErrln("no GPU:", whyNoGPU)
+	}
+	return err
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -29,17 +28,10 @@ func kernelsCommand() *cobra.Command {
 			}
 			lines := []string{"OP\tDEVICE\tDTYPES"}
 			for _, k := range kernels {
-				lines = append(lines, k.Op+"\t"+k.Device+"\t"+strings.Trim(fmt.Sprint(k.DTypes), "[]"))
+				lines = append(lines, k.Op+"\t"+k.Device+"\t"+strings.Trim(fmt.Sprintf("%v", k.DTypes), "[]"))
 			}
-			table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
-			if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
-				return err
-			}
-			err := table.Flush()
-			if _, whyNoGPU := distribute.Devices(); whyNoGPU != nil {
-				c.PrintErrln("no GPU:", whyNoGPU)
-			}
-			return err
+			_, whyNoGPU := distribute.Devices()
+			return printDeviceTable(c, lines, whyNoGPU)
 		},
 	}
 }
