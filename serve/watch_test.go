@@ -24,14 +24,15 @@ func TestAReplacedFileIsServedAndABrokenOneReportedOnce(t *testing.T) {
 		kit.Check(t, scaling(3).Save(path))
 		second := kit.Must(os.ReadFile(path))
 		kit.Check(t, scaling(2).Save(path))
-		var log strings.Builder
-		h := kit.Must(Open(t.Context(), path, Options{Predictor: oneThread, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+		logFile := kit.Must(os.Create(filepath.Join(t.TempDir(), "log")))
+		defer func() { _ = logFile.Close() }()
+		h := kit.Must(Open(t.Context(), path, Options{Predictor: oneThread, Logger: slog.New(slog.NewTextHandler(logFile, nil))}))
 		expect := func(answer string, reloads, reports int, stale bool) {
 			t.Helper()
 			wantAnswer(t, ask(h, "/v1/models/net/versions/1:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[`+answer+`]]}`)
-			status := ask(h, "/v1/models/net", "")
-			if strings.Count(log.String(), "reloaded") != reloads || strings.Count(log.String(), "kept the old") != reports || strings.Contains(status, "could not") != stale {
-				t.Errorf("the status is %s, and the log:\n%s", status, &log)
+			status, log := ask(h, "/v1/models/net", ""), string(kit.Must(os.ReadFile(logFile.Name())))
+			if strings.Count(log, "reloaded") != reloads || strings.Count(log, "kept the old") != reports || strings.Contains(status, "could not") != stale {
+				t.Errorf("the status is %s, and the log:\n%s", status, log)
 			}
 		}
 		pass(3)
