@@ -2,7 +2,10 @@
 
 package cuda
 
-import "github.com/argali-ml/argali/internal/function"
+import (
+	"github.com/argali-ml/argali/internal/collective"
+	"github.com/argali-ml/argali/internal/function"
+)
 
 // List fails with [ErrNotBuilt].
 func List() ([]Info, error) { return nil, ErrNotBuilt }
@@ -12,3 +15,6 @@ func Open(int, Precision) (function.Device, error) { return nil, ErrNotBuilt }
 
 // Controlled is never reached, since no device can be opened.
 func Controlled(opened function.Device, _ Controls) function.Device { return opened }
+
+// Link fails with [ErrNotBuilt].
+func Link([]function.Device, collective.World) ([]function.Device, error) { return nil, ErrNotBuilt }

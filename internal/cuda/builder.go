@@ -30,6 +30,7 @@ type builder struct {
 	processor *parallel.Workspace
 	constants []byte
 	codes     map[kernels.Code]bool
+	buckets   map[*plan.Bucket]*bucket
 
 	into  *sequence
 	scope string
@@ -51,6 +52,7 @@ func newBuilder(p *program, precision Precision) *builder {
 	return &builder{
 		program: p, precision: precision, processor: parallel.NewWorkspace(parallel.NewPool(1)), codes: map[kernels.Code]bool{},
 		places: map[*plan.Memory]address{}, early: map[*plan.Memory]bool{}, hosted: map[*plan.Memory]*prim.Array{},
+		buckets: map[*plan.Bucket]*bucket{},
 	}
 }
 
@@ -138,10 +140,13 @@ func isLateCommit(c *plan.Call) bool {
 }
 
 // guards reports whether a write to a Kept memory must first see that no check has failed.
-func (b *builder) guards() bool { return !b.inLoop && len(b.sites) > 0 }
+func (b *builder) guards() bool { return !b.inLoop && b.canFault() }
 
 func (b *builder) call(c *plan.Call) error {
-	if needsHost(c) {
+	switch {
+	case exchanges(c) && b.linked():
+		return b.exchange(c)
+	case exchanges(c) || needsHost(c):
 		return b.interlude(c)
 	}
 	in, out := b.arrays(c.In), b.arrays(c.Out)

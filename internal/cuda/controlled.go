@@ -28,12 +28,12 @@ func (b *builder) timed(c *plan.Call) error {
 	if b.controls == nil || b.controls.StopwatchFor == nil || b.inLoop {
 		return b.call(c)
 	}
-	stopwatch, compute := b.controls.StopwatchFor(c.Kernel()), b.gpu.compute
+	stopwatch, g := b.controls.StopwatchFor(c.Kernel()), b.gpu
 	var start time.Time
 	afterWaiting := func(then func()) {
 		b.step(func() error {
 			defer then()
-			return compute.Wait()
+			return g.drain()
 		})
 		b.into.launches += maxCapturedLaunches // a CUDA graph cannot wait
 	}

@@ -66,6 +66,9 @@ type device struct {
 	gpu       *gpu
 	precision Precision
 	controls  *Controls // may be nil
+	// These are set by [Link].
+	member *member
+	crew   *crew
 }
 
 var _ function.Resident = device{}

@@ -23,16 +23,19 @@ type gpu struct {
 	*driver.Context
 	index int
 	info  driver.Info
-	// compute runs all programs, in the order in which they were started. supply brings in the next batch meanwhile.
-	compute, supply driver.Stream
-	bounce          driver.Pinned
+	// compute runs all programs, in the order in which they were started. supply brings in the next batch meanwhile,
+	// and exchange sums buckets with other GPUs.
+	compute, supply, exchange driver.Stream
+	drained                   driver.Event
+	bounce                    driver.Pinned
 
 	kernels map[kernels.Code]driver.Kernel
 	// The libraries are opened on first use: a model without convolutions needs no cuDNN.
 	blas *cublas.Handle
 	dnn  *cudnn.Handle
 
-	leases []*lease
+	leases  []*lease
+	members []*member
 }
 
 func newGPU(index int, info driver.Info) (*gpu, error) {
@@ -42,10 +45,12 @@ func newGPU(index int, info driver.Info) (*gpu, error) {
 	}
 	g := &gpu{Context: context, index: index, info: info, kernels: map[kernels.Code]driver.Kernel{}}
 	err = g.Do(func() error {
-		var errs [3]error
+		var errs [5]error
 		g.compute, errs[0] = driver.NewStream()
 		g.supply, errs[1] = driver.NewStream()
 		g.bounce, errs[2] = driver.Pin(bounceBytes)
+		g.exchange, errs[3] = driver.NewStream()
+		g.drained, errs[4] = driver.NewEvent()
 		return errors.Join(errs[:]...)
 	})
 	if err != nil {

@@ -29,7 +29,7 @@ func (b *builder) hoist(calls []*plan.Call) (rest []*plan.Call, err error) {
 		return o != nil && o.Memory.Kind != plan.Fed && o.Memory.Kind != plan.Constant && !fromBatch[o.Memory]
 	}
 	for _, c := range calls {
-		if movable[c] = !slices.ContainsFunc(c.In, needsGPU) && !slices.ContainsFunc(c.Out, isKept); movable[c] {
+		if movable[c] = !exchanges(c) && !slices.ContainsFunc(c.In, needsGPU) && !slices.ContainsFunc(c.Out, isKept); movable[c] {
 			mark(fromBatch, c.Out)
 		}
 	}

@@ -41,7 +41,7 @@ func (g *gpu) end(over func(*lease) bool) error {
 	if len(frees) == 0 {
 		return nil
 	}
-	errs := []error{g.supply.Wait(), g.compute.Wait()}
+	errs := []error{g.supply.Wait(), g.drain()}
 	for _, free := range frees {
 		errs = append(errs, free())
 	}
@@ -79,7 +79,7 @@ func describeBytes(n int64) string { return fmt.Sprintf("%d bytes (%.1f MiB)", n
 func (g *gpu) upload(to driver.Pointer, from []byte) error {
 	for part := range slices.Chunk(from, bounceBytes) {
 		pinned := g.bounce[:copy(g.bounce, part)]
-		if err := errors.Join(g.compute.Upload(to, pinned), g.compute.Wait()); err != nil {
+		if err := errors.Join(g.compute.Upload(to, pinned), g.drain()); err != nil {
 			return err
 		}
 		to += bounceBytes
@@ -91,7 +91,7 @@ func (g *gpu) upload(to driver.Pointer, from []byte) error {
 func (g *gpu) download(to []byte, from driver.Pointer) error {
 	for part := range slices.Chunk(to, bounceBytes) {
 		pinned := g.bounce[:len(part)]
-		if err := errors.Join(g.compute.Download(pinned, from), g.compute.Wait()); err != nil {
+		if err := errors.Join(g.compute.Download(pinned, from), g.drain()); err != nil {
 			return err
 		}
 		copy(part, pinned)

@@ -27,6 +27,10 @@ type program struct {
 	lease    *lease
 	bytes    int
 	controls *Controls
+	// member and crew are set if the program is linked. postponed is then the host's error behind a [hostFault].
+	member    *member
+	crew      *crew
+	postponed error
 
 	feeds     [][]*prim.Array // for each input, the views that it is read through
 	prelude   []cpu.Kernel
@@ -36,9 +40,9 @@ type program struct {
 	// sites are the range checks. The fault record names one by its place, counted from 1.
 	sites []site
 
-	fault, inbox, constants, workspace region
-	sent, received                     []parcel
-	outbox                             driver.Pinned
+	fault, inbox, constants, workspace, sums region
+	sent, received                           []parcel
+	outbox                                   driver.Pinned
 
 	slots []slot
 	// started counts the runs that were queued, and checked those of them that are known to have succeeded.
@@ -69,7 +73,7 @@ type slot struct {
 }
 
 func newProgram(d device, outline *plan.Outline, states []plan.State) (*program, error) {
-	p := &program{gpu: d.gpu, controls: d.controls, feeds: make([][]*prim.Array, len(outline.Inputs))}
+	p := &program{gpu: d.gpu, member: d.member, crew: d.crew, controls: d.controls, feeds: make([][]*prim.Array, len(outline.Inputs))}
 	b := newBuilder(p, d.precision)
 	if err := p.gpu.Do(p.gpu.sweep); err != nil {
 		return nil, err
@@ -94,8 +98,14 @@ func newProgram(d device, outline *plan.Outline, states []plan.State) (*program,
 	return p, nil
 }
 
-// waits reports whether the host needs something from every run.
-func (p *program) waits() bool { return len(p.received) > 0 || len(p.stretches) > 1 }
+// waits reports whether the host needs something from every run. Linked programs must agree on that, and one
+// with no rows may have no calls on the host.
+func (p *program) waits() bool { return len(p.received) > 0 || len(p.stretches) > 1 && !p.linked() }
+
+func (p *program) linked() bool { return p.member != nil }
+
+// canFault reports whether anything, so far as the program is built, writes the fault record.
+func (p *program) canFault() bool { return len(p.sites) > 0 || p.linked() }
 
 // allocate takes one block of the GPU's memory and one of pinned memory, and divides them.
 func (p *program) allocate(constants []byte) error {
@@ -103,7 +113,7 @@ func (p *program) allocate(constants []byte) error {
 	if p.waits() {
 		p.slots = p.slots[:1]
 	}
-	regions := []*region{&p.fault, &p.inbox, &p.constants, &p.workspace}
+	regions := []*region{&p.fault, &p.inbox, &p.constants, &p.workspace, &p.sums}
 	for i := range p.slots {
 		if !p.waits() && p.inbox.size >= overlapBytes {
 			p.slots[i].landing.size = p.inbox.size

@@ -29,7 +29,7 @@ struct Clique {
   std::vector<Device*> devices;
   size_t joined = 0;
   std::map<uint64_t, std::shared_ptr<Collective>> open;  // by number, until all have posted
-  bool failed = false;
+  bool failed = false, aborted = false;
 };
 
 struct Communicator {
@@ -116,14 +116,17 @@ Type typeOf(ncclDataType_t type) {
   }
 }
 
-void queueAllReduce(std::shared_ptr<Collective> c, int rank, const void* from, void* to, Type type) {
+// One that some rank has not queued ends only by an abort, and leaves anything.
+void queueAllReduce(std::shared_ptr<Clique> clique, std::shared_ptr<Collective> c, int rank, const void* from, void* to, Type type) {
   Stream& stream = *c->parts[rank].stream;
   size_t bytes = c->count * type.width;
   submit(stream, "all-reduce", [=] {
     touch(from, bytes, Access::read);
     c->parts[rank].bytes.emplace(static_cast<const char*>(from), bytes);
   });
-  stream.queue.push_back([c] {
+  auto abandoned = [=] { return clique->aborted && c->posted < c->parts.size(); };
+  stream.queue.push_back([=] {
+    if (abandoned()) return;
     for (Part& part : c->parts) {
       require(part.stream, CUDA_ERROR_LAUNCH_FAILED, "a hang: a rank has not queued this all-reduce");
       while (!part.bytes) step(*part.stream);
@@ -132,6 +135,7 @@ void queueAllReduce(std::shared_ptr<Collective> c, int rank, const void* from, v
   submit(stream, "all-reduce", [=] {
     touch(from, bytes, Access::read);
     touch(to, bytes, Access::write);
+    if (abandoned()) return spoil(to, bytes);
     type.fold(*c, to);
     actor.stream->device->values["all-reduces"]++;
     actor.stream->device->values["bytes reduced"] += bytes;
@@ -208,7 +212,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
              uintmax_t(number), c->count, c->type, c->op, count, dataType, op);
       }
       c->parts[own->rank].stream = &stream;
-      queueAllReduce(c, own->rank, from, to, type);
+      queueAllReduce(own->clique, c, own->rank, from, to, type);
       if (++c->posted == c->parts.size()) clique.open.erase(number);
     };
     add({own, false, post, [=] { return own->clique->open.count(number) == 0; }});
@@ -225,7 +229,7 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
     require(!own.inCall || own.clique->failed, ncclInvalidUsage, "another thread is using the communicator");
     own.device->values["nccl error"] = 0;
     own.device->values["aborts"]++;
-    own.clique->failed = true;
+    own.clique->failed = own.clique->aborted = true;
     communicators.remove(handle);
   });
 }

@@ -3,6 +3,7 @@
 package driver
 
 import (
+	"errors"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -60,6 +61,15 @@ func NewEvent() (Event, error) {
 
 // Wait returns when the event has happened.
 func (e Event) Wait() error { return failed("cuEventSynchronize", e.raw.Synchronize()) }
+
+// Happened reports whether the event has, and does not wait.
+func (e Event) Happened() (bool, error) {
+	err := e.raw.Query()
+	if errors.Is(err, cu.NotReady) {
+		return false, nil
+	}
+	return err == nil, failed("cuEventQuery", err)
+}
 
 // Free destroys the event.
 func (e Event) Free() error { return failed("cuEventDestroy", cu.DestroyEvent(&e.raw)) }

@@ -25,6 +25,26 @@ template <int N, bool GUARDED> struct Copies {
   }
 };
 
+// Confess and Heed carry a fault to the other replicas, as one more element of a sum.
+template <class T> struct Confess {
+  const Fault *fault;
+  T *flag;
+
+  INLINE void run() const {
+    if (threadIdx.x == 0) *flag = (T)(fault->site != 0);
+  }
+};
+
+template <class T> struct Heed {
+  Fault *fault;
+  const T *flag;
+  i64 site;
+
+  INLINE void run() const {
+    if (threadIdx.x == 0 && *flag != 0 && fault->site == 0) fault->site = site;
+  }
+};
+
 struct Iota {
   int *out;
   i64 count;

@@ -73,3 +73,16 @@ func (l Lookup) ScatterAdd() Launch {
 	results := l.Outer * l.Length * l.Width
 	return each(instance("ScatterAdd", indexType(results)), results, l.Length, l.Count, l.Width)
 }
+
+// Elsewhere is the site in a fault record when the fault is another replica's.
+const Elsewhere = -1
+
+// Confess sets a flag to 1 after a fault, and else to 0. It takes the addresses of the fault record and the flag.
+func Confess(flag prim.DType) Launch {
+	return Launch{Code: instance("Confess", TypeOf(flag)), Blocks: 1}
+}
+
+// Heed records a fault [Elsewhere] if a sum of flags is not 0, unless there is one. It takes what [Confess] does.
+func Heed(flag prim.DType) Launch {
+	return Launch{Code: instance("Heed", TypeOf(flag)), Blocks: 1, Sizes: []int{Elsewhere}}
+}

@@ -67,6 +67,7 @@ func sampleFolds() []Launch {
 func sampleLookups() []Launch {
 	piece := []Piece{{1, 1, 1}}
 	launches := []Launch{Iota(1), Random(prim.Random{}), Copies(piece, true), Copies(slices.Repeat(piece, MaxPieces), false)}
+	launches = append(launches, Confess(prim.Float32), Confess(prim.Int64), Heed(prim.Float32), Heed(prim.Int64))
 	for _, l := range []Lookup{{1, 1, 1, 2 * Threads, prim.Int32}, {narrowLimit, 1, 1, 1, prim.Int64}} {
 		sums, _ := l.SpanSums()
 		launches = append(append(launches, l.Sort()...), sums, l.ScatterAdd())
