@@ -103,9 +103,7 @@ func TestMPIJobs(t *testing.T) {
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			mpirun := mpitest.Command(t, workers, os.Args[0], name)
-			mpirun.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
-			output, err := mpirun.CombinedOutput()
+			output, err := mpitest.Command(t, workers, os.Args[0], name).CombinedOutput()
 			text, want := string(output), strings.Replace(s.want, "HOST", host, 1)
 			if (err == nil) != (want == "done") || !strings.Contains(text, want) || strings.Count(text, "argali:") != strings.Count(want, "argali:") {
 				t.Errorf("got %v and\n%s\nwant %q, and no other blame", err, text, want)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/argali-ml/argali/data"
@@ -17,19 +18,21 @@ import (
 
 // Batches of 8 rows divide unevenly among three replicas.
 func TestRecordedCasesOnThreeReplicas(t *testing.T) {
+	kind, _, _ := strings.Cut(*device, ":")
+	devices := []string{kind + ":0", kind + ":1", kind + ":2"}
 	eachCase(t, func(t *testing.T, in func(string) string) {
 		t.Helper()
 		synchronize(t, in("model.keras"))
 		model, batches := kit.Must(keras.Load(in("model.keras"), keras.LoadOptions{})), data.NPZ(in("data.npz"), data.FileOptions{}).Batch(8)
 		got := numbers{}
-		o := keras.PredictOptions{Strategy: distribute.Mirrored("cpu:0", "cpu:1", "cpu:2")}
+		o := keras.PredictOptions{Strategy: distribute.Mirrored(devices...)}
 		outputs, err := model.Predict(t.Context(), batches, o)
 		kit.Check(t, err)
 		for i, output := range outputs {
 			got.add(model.OutputNames()[i], (*prim.Array)(output))
 		}
 		compare(t, got, arrays(t, in("predictions.npz")), outputTolerance)
-		replayFit(t, in, recordIn(t, in), `{"strategy": "mirrored", "devices": ["cpu:0", "cpu:1", "cpu:2"]}`)
+		replayFit(t, in, recordIn(t, in), `{"strategy": "mirrored", "devices": ["`+strings.Join(devices, `", "`)+`"]}`, argali)
 	})
 }
 

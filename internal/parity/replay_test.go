@@ -71,10 +71,10 @@ func replay(t *testing.T, in func(string) string) {
 	argali(t, "predict", model, rows, "--batch-size", "8", "--device", *device, "--out", in("ours.npz"))
 	compare(t, arrays(t, in("ours.npz")), arrays(t, in("predictions.npz")), outputTolerance)
 	compare(t, logs(t, argali(t, "evaluate", model, rows, "--batch-size", "8", "--device", *device, "--json")), logs(t, expected.Evaluate), outputTolerance)
-	replayFit(t, in, expected, `{"devices": ["`+*device+`"]}`)
+	replayFit(t, in, expected, `{"devices": ["`+*device+`"]}`, argali)
 }
 
-func replayFit(t *testing.T, in func(string) string, expected record, distribute string) {
+func replayFit(t *testing.T, in func(string) string, expected record, distribute string, argali func(*testing.T, ...string) []byte) {
 	t.Helper()
 	if expected.Fit == nil {
 		return

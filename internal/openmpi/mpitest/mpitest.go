@@ -28,5 +28,7 @@ func Command(t *testing.T, workers int, program ...string) *exec.Cmd {
 	t.Cleanup(cancel)
 	mpirun := exec.CommandContext(ctx, "mpirun", slices.Concat(Options(), []string{"-np", strconv.Itoa(workers)}, program)...)
 	mpirun.Cancel, mpirun.WaitDelay = func() error { return mpirun.Process.Signal(syscall.SIGTERM) }, 30*time.Second
+	// Jobs that run side by side then share no folder.
+	mpirun.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
 	return mpirun
 }
