@@ -20,8 +20,8 @@ import (
 const (
 	// stopGrace is how long a cancelled job gets to finish its step and save, before mpirun is told to end it.
 	stopGrace = time.Minute
-	// killGrace is how long mpirun gets for that.
-	killGrace = 15 * time.Second
+	// killGrace is how long mpirun gets to end a job. It would wait far longer for a host that is cut off.
+	killGrace = 10 * time.Second
 )
 
 // relaunched is set once this program has had workers run itself.
@@ -53,6 +53,17 @@ func (c Cluster) run(ctx context.Context, request []byte) ([]byte, error) {
 		relaunched.Store(true)
 	}
 	go func() { _ = gob.NewEncoder(toChief).Encode(request) }() // fails only with the job, which says why
+	go func() {
+		select {
+		case <-killing.Done():
+		case <-heard.over:
+			select {
+			case <-killing.Done():
+			case <-time.After(killGrace):
+				slay(mpirun)
+			}
+		}
+	}()
 	defer context.AfterFunc(ctx, func() {
 		_ = toChief.Close()
 		time.AfterFunc(stopGrace, kill)

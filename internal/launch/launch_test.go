@@ -123,6 +123,26 @@ func TestAGarbledResultIsRefused(t *testing.T) {
 	}
 }
 
+// The client then stops waiting for mpirun, which may never end by itself.
+func TestTheEndOfAJobIsHeard(t *testing.T) {
+	for line, want := range map[string]bool{
+		"MPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD":      true,
+		"a non-zero exit code. Per user-direction, the job has been aborted.": true,
+		"argali: worker 1 (on b) has a warning":                               false,
+	} {
+		l, over := newListener("T:", io.Discard), false
+		_, _ = fmt.Fprintln(&l.stderr, line)
+		select {
+		case <-l.over:
+			over = true
+		default:
+		}
+		if over != want {
+			t.Errorf("%q: over is %v", line, over)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	refused := func(want string, change func(*Cluster)) {
 		t.Helper()

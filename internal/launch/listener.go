@@ -78,6 +78,9 @@ func (l *lines) flush() {
 // listener sorts what mpirun prints into the outcome, the cause of a failure, and progress.
 type listener struct {
 	stdout, stderr lines
+	// over is closed once the job is known to have ended, or to be ending.
+	over chan struct{}
+	end  func()
 
 	mutex    sync.Mutex
 	token    string
@@ -90,7 +93,8 @@ type listener struct {
 }
 
 func newListener(token string, progress io.Writer) *listener {
-	l := &listener{token: token, progress: progress}
+	l := &listener{token: token, progress: progress, over: make(chan struct{})}
+	l.end = sync.OnceFunc(func() { close(l.over) })
 	if progress == nil {
 		l.progress = os.Stderr
 	}
@@ -109,6 +113,7 @@ func (l *listener) takeOutput(line string) {
 		l.show(line)
 	case strings.HasPrefix(frame, sumMark):
 		l.sum = frame[len(sumMark):]
+		l.end()
 	default:
 		// The program may have left a line unfinished.
 		if before != "" && len(l.encoded) == 0 {
@@ -118,7 +123,10 @@ func (l *listener) takeOutput(line string) {
 	}
 }
 
-var deathPattern = regexp.MustCompile(`noticed that process rank (\d+) with PID \d+ on node (\S+) exited on (signal .*)\.`)
+var (
+	endPattern   = regexp.MustCompile(`^MPI_ABORT was invoked on rank |Per user-direction, the job has been aborted`)
+	deathPattern = regexp.MustCompile(`noticed that process rank (\d+) with PID \d+ on node (\S+) exited on (signal .*)\.`)
+)
 
 func (l *listener) takeMessage(line string) {
 	l.mutex.Lock()
@@ -126,6 +134,9 @@ func (l *listener) takeMessage(line string) {
 	l.show(line)
 	if text, ok := strings.CutPrefix(line, abortPrefix); ok && !slices.Contains(l.aborts, text) && len(l.aborts) < keptLines {
 		l.aborts = append(l.aborts, text)
+	}
+	if endPattern.MatchString(line) {
+		l.end()
 	}
 	if parts := deathPattern.FindStringSubmatch(line); parts != nil {
 		l.death = fmt.Sprintf("worker %s (on %s) has died of %s", parts[1], parts[2], parts[3])
