@@ -241,8 +241,9 @@ func (h *head) numbers(table data.Batch) ([]float32, error) {
 	}
 	for row := range numbers {
 		if h.Classes != nil {
-			class, known := prim.Values[string](values)[row], false
-			if numbers[row], known = ids[class]; !known {
+			class := prim.Values[string](values)[row]
+			id, known := ids[class]
+			if numbers[row] = id; !known {
 				return nil, fmt.Errorf("column %q, row %d: the trees so far lack the class %.40q", h.Column, row+1, class)
 			}
 			continue

@@ -29,8 +29,8 @@ var (
 	}
 )
 
-func table(seed uint64, target string) batches {
-	return customers(seed, 600, target).Shuffle(600).Batch(60)
+func table(target string) batches {
+	return customers(1, 600, target).Shuffle(600).Batch(60)
 }
 
 func TestCannedModelsLearn(t *testing.T) {
@@ -53,7 +53,7 @@ func TestCannedModelsLearn(t *testing.T) {
 			settings.CheckpointSteps, settings.SummarySteps = 0, 0
 			test := customers(2, 200, c.target).Batch(64)
 			e := kit.Must(estimator.New(c.model, settings))
-			r := kit.Must(e.TrainAndEvaluate(t.Context(), estimator.TrainSpec{Data: table(1, c.target), MaxSteps: 200},
+			r := kit.Must(e.TrainAndEvaluate(t.Context(), estimator.TrainSpec{Data: table(c.target), MaxSteps: 200},
 				estimator.EvalSpec{Data: test, Exporters: []estimator.Exporter{&estimator.LatestExporter{}}}))
 			// The targets' own deviation is about 15,000, and the largest class has 60% of the rows.
 			if c.target == "spend" && r.Logs["rmse"] > 4000 || c.target != "spend" && r.Logs["accuracy"] < 0.87 {
@@ -95,9 +95,9 @@ func shareEqual[T comparable](a, b []T) (share float64) {
 
 func TestWideAndDeepResumesAndKeepsItsFeatures(t *testing.T) {
 	model, folder := estimator.WideAndDeepClassifier{Wide: crossed, HiddenUnits: []int{4}}, t.TempDir()
-	whole := train(t, open(&model, t.TempDir()), table(1, "churn"), 13)
-	train(t, open(&model, folder), table(1, "churn"), 6)
-	e := train(t, open(&model, folder), table(1, "churn"), 13)
+	whole := train(t, open(&model, t.TempDir()), table("churn"), 13)
+	train(t, open(&model, folder), table("churn"), 6)
+	e := train(t, open(&model, folder), table("churn"), 13)
 	kit.WantClose(t, "resumed weights", weights(e), weights(whole), 0)
 
 	// Other rows would give other vocabularies and moments.
@@ -121,7 +121,7 @@ func TestWideAndDeepResumesAndKeepsItsFeatures(t *testing.T) {
 		"a classifier and a regressor":         new(estimator.WideAndDeepRegressor(model)),
 		"not boosted trees":                    &estimator.BoostedTreesClassifier{},
 	} {
-		kit.WantError(t, errorOf(open(changed, folder).Train(t.Context(), estimator.TrainSpec{Data: table(1, "churn"), MaxSteps: 20})), phrase)
+		kit.WantError(t, errorOf(open(changed, folder).Train(t.Context(), estimator.TrainSpec{Data: table("churn"), MaxSteps: 20})), phrase)
 	}
 
 	// A warm start brings the vocabularies that its weights were trained with.
@@ -136,7 +136,7 @@ func TestWideAndDeepResumesAndKeepsItsFeatures(t *testing.T) {
 }
 
 func TestTreesResume(t *testing.T) {
-	model, rows := &estimator.BoostedTreesClassifier{MaxLeaves: 4}, table(1, "tier")
+	model, rows := &estimator.BoostedTreesClassifier{MaxLeaves: 4}, table("tier")
 	file := func(folder string) string {
 		return string(kit.Must(os.ReadFile(filepath.Join(folder, "checkpoint-000000012.trees"))))
 	}
@@ -228,13 +228,13 @@ func TestCannedModelsRefuse(t *testing.T) {
 		model estimator.Model
 		rows  batches
 	}{
-		"needs a classifier":             {&estimator.LinearRegressor{}, table(1, "churn")},
+		"needs a classifier":             {&estimator.LinearRegressor{}, table("churn")},
 		"amounts need a regressor":       {&estimator.LinearClassifier{}, with(column("y", []float32{0, 1, 1.5}))},
 		"the label -1":                   {&estimator.BoostedTreesClassifier{}, with(column("y", []int32{0, 1, -1}))},
 		`column "y", row 3: got NaN`:     {&estimator.BoostedTreesRegressor{}, with(column("y", []float32{0, 1, nan}))},
 		`"sample_weight", row 2: got -1`: {&estimator.BoostedTreesClassifier{}, with(labels, column("sample_weight", []float32{1, -1, 1}))},
-		`no column "plam"`:               {&estimator.BoostedTreesClassifier{Exclude: []string{"plam"}}, table(1, "churn")},
-		"whole number":                   {&estimator.BoostedTreesClassifier{Categorical: []string{"age in years"}}, table(1, "churn")},
+		`no column "plam"`:               {&estimator.BoostedTreesClassifier{Exclude: []string{"plam"}}, table("churn")},
+		"whole number":                   {&estimator.BoostedTreesClassifier{Categorical: []string{"age in years"}}, table("churn")},
 		"only missing values":            {&estimator.BoostedTreesClassifier{}, with(labels, column("text", []string{"", "", ""}))},
 		"trees predict one":              {&estimator.BoostedTreesRegressor{}, with(column("y", make([]float32, 6), 3, 2))},
 	} {

@@ -63,11 +63,13 @@ type Estimator struct {
 	config  RunConfig
 }
 
+var errNilModel = errors.New("the estimator's model is nil")
+
 // New checks a model and a config. It reads no data and writes no file.
 func New(model Model, config RunConfig) (_ *Estimator, err error) {
 	defer guard.Recover(&err)
-	if v := reflect.ValueOf(model); model == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil() {
-		return nil, errors.New("the estimator's model is nil")
+	if v := reflect.ValueOf(model); model == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errNilModel
 	}
 	if class, canned := codec.ClassOf(model); canned {
 		if err := codec.Validate(model); err != nil {

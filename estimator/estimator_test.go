@@ -61,7 +61,8 @@ func TestMaxStepsIsAbsolute(t *testing.T) {
 		want(t, tag, events.Steps(tag), "[4 7 8 12 16 16 20 24 28 31]")
 	}
 	var fourth data.Batch
-	for fourth = range points(1).Read(t.Context(), data.Pass{Seed: 3, Skip: 3}) {
+	for batch, err := range points(1).Read(t.Context(), data.Pass{Seed: 3, Skip: 3}) {
+		fourth = kit.Must(batch, err)
 		break
 	}
 	mean := 0.0
@@ -262,7 +263,7 @@ func TestFaultsComeBeforeTraining(t *testing.T) {
 		eval  estimator.EvalSpec
 		hook  keras.Callback
 	}{
-		`no log "acuracy"`:        {function, best(estimator.BestExporter{Monitor: "acuracy"}), nil},
+		`no log "accurcy"`:        {function, best(estimator.BestExporter{Monitor: "accurcy"}), nil},
 		"that of a folder":        {function, best(estimator.BestExporter{Name: "../up"}), nil},
 		`two exporters are named`: {function, estimator.EvalSpec{Data: points(2), Exporters: []estimator.Exporter{&estimator.BestExporter{}, &estimator.LatestExporter{Name: "best"}}}, nil},
 		"validation data":         {function, estimator.EvalSpec{Data: target(1)}, nil},

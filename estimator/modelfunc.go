@@ -48,6 +48,9 @@ type Spec struct {
 }
 
 func (f ModelFunc) learner(RunConfig) (learner, error) {
+	if f == nil {
+		return nil, errNilModel
+	}
 	return &functional{function: f, differs: true}, nil
 }
 

@@ -74,7 +74,7 @@ func TestProblemsOfAnEstimator(t *testing.T) {
 		{"DNNClassifier", "DNNClasifier", `run.yaml:2: …"DNNClasifier"…"DNNClassifier"`},
 		{"  max_steps: 6\n", "", "run.yaml:…max_steps"},
 		{"output: out", "fit: {epochs: 2}\ncompile: {loss: mse}", "run.yaml:9: …not both", "run.yaml:10: …needs no compile section"},
-		{"accuracy", "acuracy", `run.yaml:1: …exporter "best"…"accuracy"`},
+		{"accuracy", "accurcy", `run.yaml:1: …exporter "best"…"accuracy"`},
 		{"  split: {fraction: 0.25, by: id}\n", "", "run.yaml:5: estimator.exporters needs validation rows"},
 		{"DNNClassifier", "DNNRegressor", "run.yaml:1: …needs a classifier"},
 		{"{DNNClassifier: {hidden_units: [4]}}", "BoostedTreesClassifier\n  batch_size: 8", "run.yaml:3: …no effect"},
