@@ -20,6 +20,7 @@ type forest struct {
 	metadata map[string]string
 	pool     *parallel.Pool
 	encoder  *trees.Encoder
+	walker   *trees.Walker
 	head     func() (*keras.Model, error)
 }
 
@@ -27,7 +28,7 @@ const scoresColumn = "argali_scores"
 
 func newForest(f *trees.Forest, t *team) *forest {
 	return &forest{
-		Forest: f, metadata: t.Metadata, pool: parallel.NewPool(t.Strategy.Threads()), encoder: trees.NewEncoder(f.Columns),
+		Forest: f, metadata: t.Metadata, pool: parallel.NewPool(t.Strategy.Threads()), encoder: trees.NewEncoder(f.Columns), walker: f.Walker(),
 		head: sync.OnceValues(func() (*keras.Model, error) {
 			scores := keras.Input(scoresColumn, len(f.Bias))
 			return headOf(f).model(keras.Tensors{scores}, scores, keras.CompileOptions{})
@@ -54,7 +55,7 @@ func (f *forest) scored(rows batches, also func(trees.Matrix)) batches {
 		}
 		also(x)
 		scores := prim.NewArray(keras.Float32, prim.Shape{x.Rows, len(f.Bias)})
-		for i, score := range f.Scores(f.pool, x) {
+		for i, score := range f.walker.Scores(f.pool, x) {
 			scores.Floats()[i] = float32(score)
 		}
 		return data.Batch{Columns: append(slices.Clip(batch.Columns), data.Column{Name: scoresColumn, Values: (*keras.Array)(scores)})}, nil
@@ -85,7 +86,7 @@ func (f *forest) predict(ctx context.Context, t *team, rows batches, o PredictOp
 	var leaves []int32
 	outputs, err := model.Predict(ctx, f.scored(rows, func(x trees.Matrix) {
 		if o.LeafIndices {
-			leaves = append(leaves, f.Leaves(f.pool, x)...)
+			leaves = append(leaves, f.walker.Leaves(f.pool, x)...)
 		}
 	}), keras.PredictOptions{Strategy: t.Strategy, Progress: t.Progress})
 	if err != nil {

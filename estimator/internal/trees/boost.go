@@ -91,7 +91,7 @@ func NewBooster(pool *parallel.Pool, f *Forest, e Examples, o Options) (*Booster
 	if x.Rows > math.MaxInt32 || x.Features > maxFeatures {
 		return nil, fmt.Errorf("trees take at most %d rows of %d features, not %d of %d", math.MaxInt32, maxFeatures, x.Rows, x.Features)
 	}
-	b := &Booster{forest: f, rows: Examples{Targets: e.Targets, Weights: e.Weights}, scores: f.Scores(pool, x), slopes: make([]slope, x.Rows)}
+	b := &Booster{forest: f, rows: Examples{Targets: e.Targets, Weights: e.Weights}, scores: f.Walker().Scores(pool, x), slopes: make([]slope, x.Rows)}
 	b.grower = newGrower(pool, newBinned(pool, x, f.featureColumns(), o.MaxBins), x.Rows, &o)
 	if f.Loss == Softmax {
 		b.chances = make([]float64, len(b.scores))

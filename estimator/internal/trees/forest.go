@@ -1,11 +1,7 @@
 // Package trees is gradient boosting over histograms: the training, the forest and its file.
 package trees
 
-import (
-	"math"
-
-	"github.com/argali-ml/argali/internal/cpu/parallel"
-)
+import "math"
 
 // The limits of a forest, in training and in a file.
 const (
@@ -71,24 +67,6 @@ func (s *Set) add(bin uint8) { s[bin>>6] |= 1 << (bin & 63) }
 // Rounds returns how many rounds of boosting the forest has had.
 func (f *Forest) Rounds() int { return len(f.Trees) / len(f.Bias) }
 
-func (t Tree) leafOf(row []float32) *Node {
-	n := &t[0]
-	for n.Left != 0 {
-		value, next := row[n.Feature], n.Left
-		left := value <= n.Threshold
-		if math.IsNaN(float64(value)) {
-			left = n.MissingLeft
-		} else if n.Categories != nil {
-			left = n.Categories.Has(uint8(value))
-		}
-		if !left {
-			next++
-		}
-		n = &t[next]
-	}
-	return n
-}
-
 // Depth returns the most splits on the way to a leaf.
 func (t Tree) Depth() (depth int) {
 	for start, end := 0, 1; end < len(t); depth++ {
@@ -101,41 +79,6 @@ func (t Tree) Depth() (depth int) {
 		start, end = end, end+children
 	}
 	return depth
-}
-
-// blockRows is how many rows go through one tree before the next, so that both stay in the cache.
-const blockRows = 128
-
-// eachLeaf calls visit for each row and tree. The trees of a row come in order, on one thread.
-func (f *Forest) eachLeaf(pool *parallel.Pool, x Matrix, visit func(row, tree int, leaf *Node)) {
-	pool.Run((x.Rows+blockRows-1)/blockRows, func(_, block int) {
-		for number, tree := range f.Trees {
-			for row := block * blockRows; row < min((block+1)*blockRows, x.Rows); row++ {
-				visit(row, number, tree.leafOf(x.row(row)))
-			}
-		}
-	})
-}
-
-// Scores returns the outputs of each row, before any sigmoid or softmax.
-func (f *Forest) Scores(pool *parallel.Pool, x Matrix) []float64 {
-	outputs := len(f.Bias)
-	scores, outputOf := make([]float64, x.Rows*outputs), make([]int, len(f.Trees))
-	for i := range scores {
-		scores[i] = float64(f.Bias[i%outputs])
-	}
-	for tree := range outputOf {
-		outputOf[tree] = tree % outputs
-	}
-	f.eachLeaf(pool, x, func(row, tree int, leaf *Node) { scores[row*outputs+outputOf[tree]] += float64(leaf.Value) })
-	return scores
-}
-
-// Leaves returns, for each row, the number of its leaf in each tree.
-func (f *Forest) Leaves(pool *parallel.Pool, x Matrix) []int32 {
-	leaves := make([]int32, x.Rows*len(f.Trees))
-	f.eachLeaf(pool, x, func(row, tree int, leaf *Node) { leaves[row*len(f.Trees)+tree] = int32(leaf.Leaf) })
-	return leaves
 }
 
 // Importances returns each column's share of the gain of all splits. With no split, all are 0.

@@ -93,7 +93,7 @@ func TestAgainstScikitLearn(t *testing.T) {
 		e := Examples{Features: x, Targets: c.Targets, Weights: c.Weights}
 		f := newForest(c.Loss, &e, Column{Name: "x", Width: 2}, Column{Name: "k", Kind: Integer, Width: 1, Integers: []int64{0, 1, 2, 3, 4}})
 		o := Options{LearningRate: 0.3, MaxLeaves: 6, MaxDepth: MaxDepth, MinLeafRows: 12, MaxBins: 255, L2: 0.5}
-		got := boost(t, must(NewBooster(onePool, f, e, o)), 6).Scores(onePool, x)
+		got := boost(t, must(NewBooster(onePool, f, e, o)), 6).Walker().Scores(onePool, x)
 		for row := range slices.Chunk(got, len(f.Bias)) {
 			if c.Loss == Softmax {
 				softmax(row, row)
@@ -116,7 +116,7 @@ func TestTheSameTreesByAnyRoute(t *testing.T) {
 		}
 		plain := start(1, nil)
 		want := must(boost(t, plain, 3).Encode())
-		if !slices.Equal(plain.scores, plain.forest.Scores(onePool, e.Features)) {
+		if !slices.Equal(plain.scores, plain.forest.Walker().Scores(onePool, e.Features)) {
 			t.Error("thresholds on values and splits on bins put rows into different leaves")
 		}
 		cramped := start(1, nil)
@@ -173,10 +173,10 @@ func TestLeafValuesAndMissing(t *testing.T) {
 	probes := Matrix{Rows: 3, Features: 1, Values: []float32{missing, 1e9, -5}}
 	// The mean is 1, so the gradients sum to -20 and 20.
 	present := 1 + float64(float32(-18.0/28))
-	if got := f.Scores(onePool, probes); !slices.Equal(got, []float64{1 + 18.0/18, present, present}) {
+	if got := f.Walker().Scores(onePool, probes); !slices.Equal(got, []float64{1 + 18.0/18, present, present}) {
 		t.Errorf("got scores %v", got)
 	}
-	if got := f.Leaves(onePool, probes); !slices.Equal(got, []int32{1, 0, 0}) {
+	if got := f.Walker().Leaves(onePool, probes); !slices.Equal(got, []int32{1, 0, 0}) {
 		t.Errorf("got leaves %v", got)
 	}
 }
@@ -187,7 +187,7 @@ func TestLimitsOfATree(t *testing.T) {
 	o.MaxDepth, o.MinLeafRows, o.MaxLeaves = 3, 100, 100
 	f := boost(t, must(NewBooster(onePool, newForest(SquaredError, &e, columns...), e, o)), 4)
 	counts, deepest := map[[2]int]int{}, 0
-	for i, leaf := range f.Leaves(onePool, e.Features) {
+	for i, leaf := range f.Walker().Leaves(onePool, e.Features) {
 		counts[[2]int{i % 4, int(leaf)}]++
 		deepest = max(deepest, f.Trees[i%4].Depth())
 	}
@@ -286,7 +286,7 @@ func useIfRead(t *testing.T, body []byte) {
 	}
 	x := Matrix{Rows: 2, Features: len(f.featureColumns())}
 	x.Values = append(make([]float32, x.Features), slices.Repeat([]float32{missing}, x.Features)...)
-	f.Scores(onePool, x)
+	f.Walker().Scores(onePool, x)
 	f.Importances()
 	if !bytes.Equal(must(f.Encode()), file) {
 		t.Fatal("the forest is written otherwise than it was read")
