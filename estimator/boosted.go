@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/argali-ml/argali/data"
@@ -262,6 +263,11 @@ func (h *head) numbers(table data.Batch) ([]float32, error) {
 // rowWeights returns nil for a table without any.
 func rowWeights(table data.Batch) ([]float32, error) {
 	const name = "sample_weight"
+	for _, c := range table.Columns {
+		if strings.HasSuffix(c.Name, "_"+name) {
+			return nil, fmt.Errorf("column %q weighs nothing: trees take the weights of the rows from %q", c.Name, name)
+		}
+	}
 	values := (*prim.Array)(table.Get(name))
 	if values == nil {
 		return nil, nil

@@ -131,6 +131,10 @@ func (c canned) build(b *Builder) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
+	b.names = layerNames{h.output(), "wide_features", "deep_features", "linear", "logits", "wide_and_deep"}
+	for i := 0; c.deep != nil && i < len(c.deep.HiddenUnits); i++ {
+		b.names = append(b.names, hiddenName(i), hiddenName(i)+"_dropout", hiddenName(i)+"_batch_norm")
+	}
 	var scores keras.Tensors
 	var wideOptimizer keras.Optimizer
 	var o keras.CompileOptions
@@ -177,10 +181,12 @@ func fixOptimizer(b *Builder, optimizer keras.Optimizer) error {
 	return err
 }
 
+func hiddenName(layer int) string { return fmt.Sprint("hidden_", layer) }
+
 func (m *DNNClassifier) scores(b *Builder, units int) keras.Tensor {
 	x := b.FeatureSpace("deep_features", m.Features)
 	for i, width := range m.HiddenUnits {
-		name := fmt.Sprint("hidden_", i)
+		name := hiddenName(i)
 		x = x.Apply(&layers.Dense{Name: name, Units: width, Activation: codec.Filled(m).Activation})
 		if m.Dropout > 0 {
 			x = x.Apply(&layers.Dropout{Name: name + "_dropout", Rate: m.Dropout})

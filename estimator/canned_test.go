@@ -218,6 +218,20 @@ func TestTreesExplainThemselves(t *testing.T) {
 	kit.WantError(t, errorOf(e.Predict(t.Context(), points(1), estimator.PredictOptions{})), `no column "colour"`)
 }
 
+func TestAColumnMayHaveAnyName(t *testing.T) {
+	names := []string{"a b", "a_b", "linear", "hidden_0", "predictions", "boosted_trees", "deep_features"}
+	columns := []data.Column{column("y", []float32{1, 2, 4})}
+	for _, name := range names {
+		columns = append(columns, column(name, []float32{3, 1, 2}))
+	}
+	rows := data.FromColumns(columns...).Batch(3)
+	for _, model := range []estimator.Model{&estimator.WideAndDeepRegressor{HiddenUnits: []int{2}}, &estimator.BoostedTreesRegressor{}} {
+		e := train(t, open(model, t.TempDir()), rows, 1)
+		r := kit.Must(e.TrainAndEvaluate(t.Context(), estimator.TrainSpec{Data: rows, MaxSteps: 2}, estimator.EvalSpec{Data: rows, Exporters: []estimator.Exporter{&estimator.LatestExporter{}}}))
+		want(t, "inputs", slices.Sorted(slices.Values(kit.Must(keras.Load(r.Exports["latest"], keras.LoadOptions{})).InputNames())), fmt.Sprint(slices.Sorted(slices.Values(names))))
+	}
+}
+
 func TestCannedModelsRefuse(t *testing.T) {
 	nan := float32(math.NaN())
 	with := func(y data.Column, others ...data.Column) batches {
@@ -236,6 +250,7 @@ func TestCannedModelsRefuse(t *testing.T) {
 		`no column "plam"`:               {&estimator.BoostedTreesClassifier{Exclude: []string{"plam"}}, table("churn")},
 		"whole number":                   {&estimator.BoostedTreesClassifier{Categorical: []string{"age in years"}}, table("churn")},
 		"only missing values":            {&estimator.BoostedTreesClassifier{}, with(labels, column("text", []string{"", "", ""}))},
+		"weighs nothing":                 {&estimator.BoostedTreesClassifier{}, with(labels, column("y_sample_weight", []float32{1, 2, 1}))},
 		"trees predict one":              {&estimator.BoostedTreesRegressor{}, with(column("y", make([]float32, 6), 3, 2))},
 	} {
 		kit.WantError(t, errorOf(open(c.model, t.TempDir()).Train(t.Context(), estimator.TrainSpec{Data: c.rows, MaxSteps: 1})), phrase)

@@ -69,13 +69,11 @@ func (l *forestLayer) Call(c *keras.Call, x keras.Tensor) keras.Tensor {
 // wireForest returns an input for each of a forest's columns, and the scores.
 func wireForest(f *trees.Forest) (inputs keras.Tensors, scores keras.Tensor, err error) {
 	var numbers, categories keras.Tensors
-	var taken []string
+	const name = "boosted_trees"
+	taken := layerNames{name, headOf(f).output()}
 	for _, c := range f.Columns {
-		taken = append(taken, c.Name)
-	}
-	for _, c := range f.Columns {
-		input, feature := wireColumn(c, taken)
-		inputs, taken = append(inputs, input), append(taken, keras.NameOf(originOf(input).Layer))
+		input, feature := wireColumn(c, &taken)
+		inputs = append(inputs, input)
 		if c.Kind == trees.Number {
 			numbers = append(numbers, feature)
 		} else {
@@ -88,7 +86,7 @@ func wireForest(f *trees.Forest) (inputs keras.Tensors, scores keras.Tensor, err
 	}
 	t := newTables(f)
 	layer := &forestLayer{
-		Name: "boosted_trees", Units: len(f.Bias), Rounds: len(t.roots) / len(f.Bias),
+		Name: name, Units: len(f.Bias), Rounds: len(t.roots) / len(f.Bias),
 		Nodes: len(t.runs), Successors: len(t.successors), Depth: max(t.depth, 1), Numbers: t.numbers,
 	}
 	if scores = x[0].Apply(layer); scores.Err() != nil {
@@ -103,7 +101,7 @@ func fill[T int32 | float32](v *keras.Variable, values []T) error {
 	return v.SetValue((*keras.Array)(prim.Wrap(values, v.Shape())))
 }
 
-func wireColumn(c trees.Column, taken []string) (input, feature keras.Tensor) {
+func wireColumn(c trees.Column, taken *layerNames) (input, feature keras.Tensor) {
 	const exactFloats = 1 << 24
 	typ := prim.Type{DType: keras.Float32, Shape: prim.Shape{keras.None, c.Width}}
 	if c.Kind == trees.Text {
@@ -111,7 +109,7 @@ func wireColumn(c trees.Column, taken []string) (input, feature keras.Tensor) {
 	} else if slices.ContainsFunc(c.Integers, func(n int64) bool { return n > exactFloats || n < -exactFloats }) {
 		typ.DType = keras.Int64
 	}
-	input = backstage.ColumnInput(c.Name, typ, taken)
+	input = taken.input(c.Name, typ)
 	switch x := input; c.Kind {
 	case trees.Text:
 		return input, ops.Cast(x.Apply(&layers.StringLookup{Vocabulary: c.Texts}), keras.Float32)

@@ -48,6 +48,13 @@ func (h head) task() task {
 	return classification
 }
 
+func (h head) output() string {
+	if h.task() == regression {
+		return "predictions"
+	}
+	return "probabilities"
+}
+
 // head returns that of the model that has been trained, or else the one that the data needs.
 func (b *Builder) head(of task) (head, error) {
 	earlier, h, err := recall[head](b, headNote)
@@ -150,21 +157,21 @@ func (h head) model(inputs keras.Tensors, scores keras.Tensor, o keras.CompileOp
 	var last keras.Layer
 	switch {
 	case h.task() == regression:
-		if last = (&layers.Identity{Name: "predictions"}); h.Mean != nil {
+		if last = (&layers.Identity{Name: h.output()}); h.Mean != nil {
 			// The optimizer then works at one scale, whether the target is in cents or in millions.
-			last = &layers.Normalization{Name: "predictions", Mean: h.Mean, Variance: h.Variance, Invert: true}
+			last = &layers.Normalization{Name: h.output(), Mean: h.Mean, Variance: h.Variance, Invert: true}
 			total := 0.0
 			for _, variance := range h.Variance {
 				total += variance
 			}
-			o.Outputs = map[string]keras.OutputOptions{"predictions": {LossWeight: new(float64(h.Units) / total)}}
+			o.Outputs = map[string]keras.OutputOptions{h.output(): {LossWeight: new(float64(h.Units) / total)}}
 		}
 		o.Loss, o.WeightedMetrics = &losses.MeanSquaredError{}, []keras.Metric{&metrics.MeanAbsoluteError{Name: "mae"}, &metrics.RootMeanSquaredError{Name: "rmse"}}
 	case h.Units == 1:
-		last, o.Loss = &layers.Activation{Name: "probabilities", Activation: "sigmoid"}, &losses.BinaryCrossentropy{}
+		last, o.Loss = &layers.Activation{Name: h.output(), Activation: "sigmoid"}, &losses.BinaryCrossentropy{}
 		o.WeightedMetrics = []keras.Metric{&metrics.BinaryAccuracy{Name: "accuracy"}, &metrics.AUC{}, &metrics.Precision{}, &metrics.Recall{}}
 	default:
-		last, o.Loss = &layers.Activation{Name: "probabilities", Activation: "softmax"}, &losses.SparseCategoricalCrossentropy{}
+		last, o.Loss = &layers.Activation{Name: h.output(), Activation: "softmax"}, &losses.SparseCategoricalCrossentropy{}
 		o.WeightedMetrics = []keras.Metric{&metrics.SparseCategoricalAccuracy{Name: "accuracy"}}
 	}
 	model, err := keras.NewModel(inputs, keras.Tensors{scores.Apply(last)})

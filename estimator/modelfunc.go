@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -64,6 +65,7 @@ type Builder struct {
 	inputs keras.Tensors
 	// columns has the name of each of the inputs.
 	columns []string
+	names   layerNames
 	// notes go into the model's metadata.
 	notes  map[string]string
 	target *keras.Target
@@ -136,20 +138,26 @@ func (b *Builder) FeatureSpace(name string, space keras.FeatureSpace) keras.Tens
 	if err != nil {
 		return keras.Errorf("%w", err)
 	}
+	b.names = append(b.names, name)
 	// Several spaces share the inputs of their columns.
 	for i, column := range columns {
 		at := slices.Index(b.columns, column)
 		if at < 0 {
-			taken := slices.Clone(columns)
-			for _, input := range b.inputs {
-				taken = append(taken, keras.NameOf(originOf(input).Layer))
-			}
 			at = len(b.inputs)
-			b.columns, b.inputs = append(b.columns, column), append(b.inputs, backstage.ColumnInput(column, internals.Type(inputs[i]), taken))
+			b.columns, b.inputs = append(b.columns, column), append(b.inputs, b.names.input(column, internals.Type(inputs[i])))
 		}
 		inputs[i] = b.inputs[at]
 	}
 	return keras.Apply(encoder, inputs)
+}
+
+// layerNames are those that an input must not have, whatever its column is called.
+type layerNames []string
+
+func (taken *layerNames) input(column string, typ prim.Type) keras.Tensor {
+	input := backstage.ColumnInput(column, typ, *taken)
+	*taken = append(*taken, keras.NameOf(originOf(input).Layer))
+	return input
 }
 
 // encoder returns a space's nested model, and the column and the earlier tensor for each of its inputs.

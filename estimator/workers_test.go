@@ -1,6 +1,7 @@
 package estimator_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,6 +75,35 @@ func TestSeveralWorkers(t *testing.T) {
 				kit.WantClose(t, "predictions", kit.Floats(got.Columns[0].Values), predicted, 1e-4)
 			})
 			want(t, "summaries", eventtest.Read(t, filepath.Join(folder, "train")).Steps("loss"), "[4 7 8 12]")
+		})
+	}
+}
+
+func TestOneWorkerStopsAll(t *testing.T) {
+	for ending, history := range map[string]string{"stop": "[5 7]", "interrupt": "[5 10]"} {
+		folder := t.TempDir()
+		together(t, 2, folder, func(rank int, c estimator.RunConfig) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			hook := callbacks.Func(func(e *keras.Event) error {
+				if due := rank == 1 && e.Kind == keras.TrainBatchEnd && e.Step() == 7; due && ending == "stop" {
+					e.StopTraining()
+				} else if due {
+					cancel()
+				}
+				return nil
+			})
+			e, spec := kit.Must(estimator.New(function, c)), estimator.TrainSpec{Data: points(1), MaxSteps: 10, Hooks: []keras.Callback{hook}}
+			r, err := e.TrainAndEvaluate(ctx, spec, estimator.EvalSpec{Data: points(2)})
+			if ending == "interrupt" {
+				kit.WantError(t, err, "checkpoint-000000007.keras")
+				r, err = e.TrainAndEvaluate(t.Context(), spec, estimator.EvalSpec{Data: points(2)})
+			}
+			if err != nil {
+				t.Errorf("%s: worker %d: %v", ending, rank, err)
+				return
+			}
+			want(t, ending, steps(r.History), history)
 		})
 	}
 }

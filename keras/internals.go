@@ -46,7 +46,7 @@ func (backstage) Rewind(m *Model) {
 // ColumnInput returns an input for a column of any name. Its layer gets a name that is not taken.
 func (backstage) ColumnInput(column string, typ prim.Type, taken []string) Tensor {
 	name := layerName(column)
-	for name != column && slices.Contains(taken, name) {
+	for slices.Contains(taken, name) {
 		name += "_"
 	}
 	return internals.Source(&inputLayer{Name: name, column: column}, typ)

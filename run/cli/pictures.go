@@ -20,6 +20,9 @@ const curvesFile = "curves.png"
 
 // drawCurves leaves learning curves beside a saved model. They are a convenience, so a failure is only a warning.
 func drawCurves(c *cobra.Command, result *run.Result) {
+	if len(result.History.Epochs) == 0 {
+		return // an estimator that has not evaluated
+	}
 	path := filepath.Join(filepath.Dir(result.ModelPath), curvesFile)
 	history := curves.History{Epochs: result.History.Epochs, Validated: result.ValidatedEpochs, Metrics: result.History.Metrics}
 	if err := atomicfile.Write(path, func(w io.Writer) error { return curves.Write(w, history) }); err != nil {
