@@ -172,16 +172,20 @@ func (b *Builder) encoder(name string, given keras.FeatureSpace) (encoder *keras
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if earlier == nil {
+	var vector keras.Tensor
+	if earlier != nil {
+		vector = earlier.OutputOf(name)
+	} else {
 		if err := space.Adapt(b.ctx, b.origin.train); err != nil {
 			return nil, nil, nil, err
 		}
-		internals.GiveName(originOf(space.Output()).Layer, name)
-		if earlier, err = keras.NewModel(space.Inputs(), keras.Tensors{space.Output()}); err != nil {
+		vector = space.Output()
+		if earlier, err = keras.NewModel(space.Inputs(), keras.Tensors{vector}); err != nil {
 			return nil, nil, nil, err
 		}
+		internals.GiveName(originOf(vector).Layer, name)
 	}
-	applied := originOf(earlier.OutputOf(name))
+	applied := originOf(vector)
 	if applied != nil {
 		encoder, _ = applied.Layer.(*keras.Model)
 	}
