@@ -193,7 +193,7 @@ func (d *document) checkLabels(j *job, s *supply, key string, from *contents) {
 			continue
 		}
 		row, _ := sig.Conform(s.batch(from.rows.Skip(found.extent[class][0]).Take(1), 1), from.sample)
-		if _, err := j.model.Evaluate(d.ctx, row, keras.EvaluateOptions{Strategy: j.fit.Strategy, Progress: io.Discard}); err != nil {
+		if _, err := j.model.Evaluate(d.ctx, row, keras.EvaluateOptions{Progress: io.Discard}); err != nil {
 			mend := ""
 			if from.target != "" {
 				mend = fmt.Sprintf("; to make classes of any labels, read them as text with types: {%q: string}", found.column)

@@ -96,7 +96,9 @@ func (d *document) open(key string, from source, p pipeline, o *opener) contents
 		opened.rows = from.cut(opened.rows)
 		opened.sample, err = feed.First(d.ctx, p.batch(opened.rows, 1))
 	}
-	if err == nil {
+	if err == nil && key == "train" && d.dealsFiles() {
+		d.checkDealing(opened, p)
+	} else if err == nil {
 		opened, err = p.keep(d.ctx, opened)
 	}
 	if !d.reportData(key, err) {

@@ -66,6 +66,22 @@ func (d *document) strategy() (strategy distribute.Strategy) {
 	return strategy
 }
 
+// dealsFiles reports whether each worker is to read only some of the training files, which must then stay files.
+func (d *document) dealsFiles() bool {
+	return d.root.At("distribute", "sharding").Text == string(distribute.ShardFiles)
+}
+
+func (d *document) checkDealing(train contents, p pipeline) {
+	switch pos := d.pos("distribute", "sharding"); {
+	case train.storage == inMemory || train.isSeries:
+		d.problemf(pos, "distribute.sharding: files needs data.train to be csv, jsonl, tfrecord, text or images; use rows")
+	case d.has("data", "split") || d.fit.ValidationSplit > 0:
+		d.problemf(pos, "distribute.sharding: files cannot be dealt out once their rows are split; give data.validation")
+	case orZero(p.Cache):
+		d.problemf(d.pos("data", "cache"), "data.cache would have each worker keep all files, where sharding deals them out; remove one of them")
+	}
+}
+
 // join meets the other workers, if the run has any, and sees that they have the same file.
 func (d *document) join() error {
 	if d.root.At("distribute", "strategy").Text != multiWorker {

@@ -154,6 +154,24 @@ func TestMPITrainsAsOneProcessDoes(t *testing.T) {
 	}
 }
 
+func TestMPIShardsByFile(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	for name, rows := range map[string]string{"a.csv": "1,1\n1,2\n1,3\n1,4\n1,5\n", "b.csv": "1,6\n"} {
+		kit.Check(t, os.WriteFile(f.file(name), []byte("x,y\n"+rows), 0o666))
+	}
+	kit.Check(t, os.WriteFile(f.file("run.yaml"), []byte(`model: {layers: [{Dense: {units: 1, kernel_initializer: zeros}}]}
+compile: {optimizer: {SGD: {learning_rate: 1e-12}}, loss: mae}
+data: {train: {csv: {path: "*.csv", target: y}}}
+fit: {epochs: 2, batch_size: 2}
+distribute: {strategy: multi_worker, sharding: files}`), 0o666))
+	// The files give three batches and one, where their rows together would make three.
+	if output := f.succeed(2, "train", "run.yaml"); strings.Count(output, " - 4 steps - ") != 2 || strings.Count(output, "loss: 3.5000") != 2 {
+		t.Error(output)
+	}
+	f.fail("once their rows are split", 0, "check", "run.yaml", "--set=data.split=0.5")
+}
+
 func TestMPIResumesWithOtherWorkers(t *testing.T) {
 	for name, c := range map[string]struct {
 		workers, victim, later int

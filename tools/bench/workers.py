@@ -98,7 +98,7 @@ def report(argali: Path, allreduce: Path, rounds: int) -> float:
         size, measured = weight_bytes(argali, name), [measure_round(argali, name) for _ in range(rounds)]
         step = {key: statistics.median(r[key] for r in measured) for key in measured[0]}
         for transport, (latency, bandwidth) in links.items():
-            predicted = step["half"] + size / bandwidth + (3 + size // BUCKET) * latency
+            predicted = step["half"] + size / bandwidth + (5 + size // BUCKET) * latency
             speedups[name, transport] = step["one"] / step[transport]
             times = " | ".join(f"{seconds * 1e3:.1f} ms" for seconds in (step["one"], step["half"], predicted, step[transport]))
             print(f"| {name} | {size / 1e6:.2f} MB | {transport} | {times} | {speedups[name, transport]:.2f} |", flush=True)
