@@ -65,7 +65,7 @@ type Event struct {
 	// of an epoch does not tell of that epoch's beginning again.
 	Resumed bool
 	// Worker is this process's place among the workers, each of which has its own callbacks. Only the chief's
-	// should write files.
+	// should write files. If they set variables, the next step starts from the chief's values.
 	Worker distribute.Worker
 
 	job      *job
@@ -180,7 +180,7 @@ func newAudience(m *Model, callbacks []Callback, progress io.Writer, c *crew) (*
 
 func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
 	if len(a.callbacks) == 0 {
-		return a.crew.confer(&a.event.stop)
+		return a.crew.confer(kind, &a.event.stop)
 	}
 	defer guard.Recover(&err)
 	for _, callback := range a.callbacks {
@@ -192,7 +192,7 @@ func (a *audience) tell(kind EventKind, batch int, logs Logs) (err error) {
 			a.stopper = callback
 		}
 	}
-	return a.crew.confer(&a.event.stop)
+	return a.crew.confer(kind, &a.event.stop)
 }
 
 // abort tells each callback, whatever the others return, and adds their errors to the one that ends the run.

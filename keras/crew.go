@@ -25,8 +25,10 @@ type crew struct {
 	interrupt context.CancelFunc
 	// listening is set if any worker has callbacks.
 	listening bool
-	left      bool
-	answers   answers
+	// versions are those that the variables had when they were last known to be equal on all workers.
+	versions map[*Variable]uint64
+	left     bool
+	answers  answers
 }
 
 // answers are what the workers add up at a roll call.
@@ -50,6 +52,7 @@ const (
 	broadcastTopic
 	batchTopic
 	eventTopic
+	variablesTopic
 	endTopic
 )
 
@@ -64,7 +67,7 @@ func together(ctx context.Context, strategy distribute.Strategy, work func(conte
 	}
 	shared, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
-	c := &crew{world: world, own: ctx, interrupt: interrupt}
+	c := &crew{world: world, own: ctx, interrupt: interrupt, versions: map[*Variable]uint64{}}
 	return c.leave(work(shared, c))
 }
 
@@ -90,12 +93,12 @@ type sharedError struct{ error }
 
 func (e *sharedError) Unwrap() error { return e.error }
 
+var errOutOfStep = &sharedError{errors.New("the workers are out of step; all must make the same calls of Fit, Evaluate and Predict, and freeze the same layers")}
+
 // call holds a roll call, and returns the sums of the workers' counts and digests.
 func (c *crew) call(about topic, count, digest int64) (counts, digests int64, err error) {
 	c.answers = answers{topicAnswer: int64(about), topicSquareAnswer: int64(about * about), countAnswer: count, digestAnswer: digest}
-	if c.own.Err() != nil {
-		c.answers[interruptedAnswer] = 1
-	}
+	c.answers[interruptedAnswer] = oneIf(c.own.Err() != nil)
 	if err := c.world.SumInts(c.answers[:]); err != nil {
 		return 0, 0, &sharedError{err}
 	}
@@ -104,7 +107,7 @@ func (c *crew) call(about topic, count, digest int64) (counts, digests int64, er
 	case c.answers[failedAnswer] > 0:
 		return 0, 0, c.compareErrors(nil)
 	case c.answers[topicAnswer] != size*int64(about) || c.answers[topicSquareAnswer] != size*int64(about*about):
-		return 0, 0, &sharedError{errors.New("the workers are out of step; all must make the same calls of Fit, Evaluate and Predict")}
+		return 0, 0, errOutOfStep
 	case c.answers[interruptedAnswer] > 0:
 		c.interrupt()
 	}
@@ -185,15 +188,12 @@ func (c *crew) fromChief(data []byte) ([]byte, error) {
 }
 
 // confer follows an event. If a callback of any worker has asked to stop, all do.
-func (c *crew) confer(stop *bool) error {
-	if c == nil || !c.listening {
+func (c *crew) confer(after EventKind, stop *bool) error {
+	// A step starts with a roll call of its own.
+	if c == nil || !c.listening || after == TrainBatchBegin {
 		return nil
 	}
-	var asked int64
-	if *stop {
-		asked = 1
-	}
-	asked, _, err := c.call(eventTopic, asked, 0)
+	asked, _, err := c.call(eventTopic, oneIf(*stop), 0)
 	*stop = asked > 0
 	return err
 }

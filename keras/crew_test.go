@@ -308,3 +308,51 @@ func TestAStepSumsLittleButTheGradients(t *testing.T) {
 		})...))
 	}
 }
+
+func TestWhatTheChiefsCallbackSetsHoldsOnAll(t *testing.T) {
+	rows := filesOf(t, "0\n1\n2\n3\n").Batch(2)
+	kit.Check(t, errors.Join(onWorkers(2, distribute.MultiWorker(), func(worker int, o keras.FitOptions) error {
+		if o.Epochs = 1; worker == 0 {
+			o.Callbacks = at(keras.TrainBatchBegin, 1, func(e *keras.Event) error { return e.Model.SetLearningRate(5) })
+		}
+		m := counter(4)
+		_, err := m.Fit(t.Context(), rows, o)
+		kit.WantClose(t, "weights", kit.Weights(keras.WeightsOf(m)), []float32{1, 1, 5, 5}, 0)
+		return err
+	})...))
+}
+
+func TestTheDebuggerNamesTheCauseOnAllWorkers(t *testing.T) {
+	for _, err := range onWorkers(2, distribute.MultiWorker("cpu:0", "cpu:1"), func(_ int, o keras.FitOptions) error {
+		o.Callbacks = []keras.Callback{&callbacks.Debugger{}}
+		m := imageClassifier(&layers.BatchNormalization{}, &layers.Lambda{Name: "root", Function: func(_ *keras.Call, x keras.Tensor) keras.Tensor { return ops.Sqrt(x) }})
+		_, err := m.Fit(t.Context(), brightRows(8).Batch(8), o)
+		return err
+	}) {
+		kit.WantError(t, err, "root", "Sqrt")
+	}
+}
+
+func TestWorkersPassBatchesOfTextRound(t *testing.T) {
+	texts := [][]string{{"a", "", "b"}, {"b"}}
+	build := func() *keras.Model {
+		input := keras.InputWith(keras.InputOptions{Shape: []int{}, DType: keras.String})
+		return classifierOf(input, &optimizers.SGD{}, &layers.StringLookup{Vocabulary: []string{"a", "b"}}, &layers.Embedding{InputDim: 3, OutputDim: 2})
+	}
+	rowsOf := func(texts []string) data.Dataset[data.Example] {
+		return data.FromArrays(kit.Must(keras.NewArray(texts)), kit.Must(keras.NewArray(make([]int32, len(texts)))))
+	}
+	reference := build()
+	kit.Must(reference.Fit(t.Context(), rowsOf(slices.Concat(texts...)).Batch(3), keras.FitOptions{Epochs: 2, Progress: io.Discard}))
+	kit.Check(t, errors.Join(onWorkers(2, distribute.MultiWorker().WithSharding(distribute.ShardNone), func(worker int, o keras.FitOptions) error {
+		m, own := build(), rowsOf(texts[worker]).Batch(3)
+		if _, err := m.Fit(t.Context(), own, o); err != nil {
+			return err
+		}
+		got, err := m.Predict(t.Context(), own, keras.PredictOptions{Strategy: o.Strategy})
+		if err == nil {
+			kit.WantClose(t, "predictions", kit.Floats(got[0]), kit.Floats(kit.Must(reference.Predict(t.Context(), own, keras.PredictOptions{}))[0]), 1e-6)
+		}
+		return err
+	})...))
+}

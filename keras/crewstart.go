@@ -11,7 +11,6 @@ import (
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/function"
-	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
@@ -161,30 +160,4 @@ func (o FitOptions) settings() []setting {
 		settingOf("having validation data", !o.Validation.IsZero()), settingOf("the steps of validation", o.ValidationSteps),
 		settingOf("the frequency of validation", o.ValidationFreq),
 	}
-}
-
-// broadcast gives all workers the chief's values of a step's variables. It needs the model's mutex.
-func (c *crew) broadcast(variables []*Variable) error {
-	var types []byte
-	arrays := make([]*prim.Array, len(variables))
-	for i, v := range variables {
-		var err error
-		if arrays[i], err = internals.Storage(v); err != nil {
-			return err
-		}
-		types = fmt.Append(types, arrays[i].Type())
-	}
-	if _, err := c.introduce(introduction{Settings: []setting{hashedSetting("the shapes of the variables", types)}}); err != nil {
-		return err
-	}
-	for i, a := range arrays {
-		if len(a.Bytes()) == 0 {
-			continue
-		}
-		if err := c.world.Broadcast(a.Bytes()); err != nil {
-			return err
-		}
-		internals.Touch(variables[i])
-	}
-	return nil
 }

@@ -51,7 +51,6 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	if err != nil {
 		return nil, err
 	}
-	j.unequal = j.unequal && listeners.event.job == nil // training has seen to that
 	defer func(outer *job) {
 		listeners.event.job, listeners.event.shown = outer, nil
 		err = cmp.Or(err, listeners.event.dropAverages())

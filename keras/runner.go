@@ -52,6 +52,7 @@ type trace struct {
 	classWeight map[int]float64
 	binding     *binding
 	function    *function.Function
+	variables   []*Variable // of the function
 	feeds       []*prim.Array
 	// updated holds the variables that each optimizer changes.
 	updated map[*optimize.State][]*Variable
@@ -77,12 +78,12 @@ type job struct {
 	device      function.Device
 	shared      bool  // the device is a group of replicas
 	crew        *crew // nil for a process on its own
-	// unequal is set until the workers have had the chief's variables.
-	unequal   bool
-	trace     *trace // of the last batch
-	objective *objective.Objective
-	sums      objective.Snapshot // while another job is measuring
-	late      error              // of a queued step, until the job asks
+	// introduced is set once the workers have compared their variables.
+	introduced bool
+	trace      *trace // of the last batch
+	objective  *objective.Objective
+	sums       objective.Snapshot // while another job is measuring
+	late       error              // of a queued step, until the job asks
 }
 
 var errNotCompiled = errors.New("the model is not compiled; call Compile first")
@@ -91,7 +92,7 @@ func (m *Model) newJob(mode mode, strategy distribute.Strategy, c *crew) (*job, 
 	if !m.made() {
 		return nil, errNotMade
 	}
-	j := &job{model: m, mode: mode, crew: c, unequal: c != nil}
+	j := &job{model: m, mode: mode, crew: c}
 	if err := j.open(strategy); err != nil {
 		return nil, err
 	}
@@ -134,12 +135,10 @@ func (j *job) run(batch data.Batch, keep func(outputs []*prim.Array) error) erro
 	if err := j.takeTurn(); err != nil {
 		return err
 	}
-	if j.unequal {
-		if err := j.crew.broadcast(j.trace.function.Variables()); err != nil {
-			return err
-		}
-		j.unequal = false
+	if err := j.equalize(); err != nil {
+		return err
 	}
+	defer j.crew.noteEqual(j.trace.variables)
 	step := function.Step{Seed: m.seed, Number: m.steps}
 	if j.mode != training {
 		m.runner.inferences++
@@ -238,8 +237,8 @@ func (j *job) newTrace(batch data.Batch) (*trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.trainable = map[*Variable]bool{}
-	for i, v := range t.function.Variables() {
+	t.trainable, t.variables = map[*Variable]bool{}, t.function.Variables()
+	for i, v := range t.variables {
 		t.trainable[v] = v.Trainable()
 		// A layer that only the step applies is in no model, which would have given it a path and a seed.
 		if custom && v.Path() == v.Name() && (v.Trainable() || internals.Weight(v).Initializer != nil) {

@@ -40,6 +40,10 @@ func Evaluate(op prim.Op, operands []*prim.Array, result prim.Type) (*prim.Array
 	if host, ok := op.(prim.Host); ok {
 		return out, host.Run(operands, out)
 	}
+	if _, ok := op.(ShareMean); ok {
+		meanOfRows(out, operands[0])
+		return out, nil
+	}
 	kernel, err := cpu.New(parallel.NewWorkspace(parallel.NewPool(1)), op, operands, out)
 	if err != nil {
 		return nil, err

@@ -81,6 +81,7 @@ func gradientCases() []gradientCase {
 		primitive(prim.Cast{To: prim.Float32}, shape{3}),
 		primitive(prim.Reshape{Shape: shape{3, -1}}, shape{2, 3}),
 		primitive(prim.Broadcast{Shape: shape{2, 3, 2}}, shape{3, 1}),
+		primitive(graph.ShareMean{}, shape{3, 2}),
 		primitive(prim.Transpose{Axes: []int{1, 2, 0}}, shape{2, 3, 2}),
 		primitive(prim.Slice{Ranges: []prim.Range{{Start: 1, Stop: prim.End, Step: 2}, {Start: -2, Stop: -prim.End, Step: -2}}}, shape{4, 5}),
 		primitive(prim.Pad{Margins: []prim.Margin{{Before: 1, Between: 2}, {After: 2}}}, shape{2, 3}),

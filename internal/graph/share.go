@@ -19,3 +19,15 @@ type shareNormGradient struct{ prim.BatchNorm }
 func (shareNormGradient) Name() string { return "BatchNormGradient" }
 
 func (shareNormGradient) Results(in []prim.Type) []prim.Type { return []prim.Type{in[0], in[1], in[1]} }
+
+// meanOfRows is ShareMean for an interpreter, which has all the rows. out holds zeros.
+func meanOfRows(out, x *prim.Array) {
+	rows, width := x.Shape()[0], x.Shape()[1:].Size()
+	means := out.Floats()
+	for i, value := range x.Floats() {
+		means[i%width] += value / float32(rows)
+	}
+	for i := width; i < len(means); i++ {
+		means[i] = means[i-width]
+	}
+}

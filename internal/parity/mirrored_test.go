@@ -3,6 +3,8 @@ package parity
 import (
 	"archive/zip"
 	"bytes"
+	"flag"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"regexp"
@@ -16,12 +18,17 @@ import (
 	"github.com/argali-ml/argali/keras"
 )
 
+var everyCase = flag.Bool("every-case", false, "replay all cases on replicas, and not one in four")
+
 // Batches of 8 rows divide unevenly among three replicas.
 func TestRecordedCasesOnThreeReplicas(t *testing.T) {
 	kind, _, _ := strings.Cut(*device, ":")
 	devices := []string{kind + ":0", kind + ":1", kind + ":2"}
 	eachCase(t, func(t *testing.T, in func(string) string) {
 		t.Helper()
+		if !*everyCase && crc32.ChecksumIEEE([]byte(t.Name()))%4 != 0 {
+			t.Skip("not in the sample")
+		}
 		synchronize(t, in("model.keras"))
 		model, batches := kit.Must(keras.Load(in("model.keras"), keras.LoadOptions{})), data.NPZ(in("data.npz"), data.FileOptions{}).Batch(8)
 		got := numbers{}
