@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/argali-ml/argali/internal/cpu/parallel"
 )
@@ -33,10 +34,16 @@ type stripe struct {
 type binned struct {
 	scales  []scale
 	stripes []stripe
+	// byName has the features in the order of their columns' names. That breaks ties, so the order of the columns does not.
+	byName []int
 }
 
 func newBinned(pool *parallel.Pool, x Matrix, columns []*Column, maxBins int) *binned {
 	b := &binned{scales: make([]scale, x.Features)}
+	for feature := range columns {
+		b.byName = append(b.byName, feature)
+	}
+	slices.SortStableFunc(b.byName, func(i, j int) int { return strings.Compare(columns[i].Name, columns[j].Name) })
 	sample := sampleRows(x.Rows)
 	pool.Run(x.Features, func(_, feature int) {
 		if c := columns[feature]; c.Kind != Number {

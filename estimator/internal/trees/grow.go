@@ -157,7 +157,7 @@ func (g *grower) fill(leaf *sprout) []histogram {
 
 // offer opens a leaf if its best split is worth making.
 func (g *grower) offer(leaf *sprout, which int) {
-	for feature := range g.splits {
+	for _, feature := range g.byName {
 		if s := &g.splits[feature][which]; s.found && (!leaf.best.found || s.gain > leaf.best.gain) {
 			leaf.best = *s
 		}

@@ -181,6 +181,19 @@ func TestLeafValuesAndMissing(t *testing.T) {
 	}
 }
 
+func TestTheOrderOfColumnsBreaksNoTie(t *testing.T) {
+	e := Examples{Features: Matrix{Rows: 20, Features: 2}}
+	for i := range 20 {
+		e.Features.Values, e.Targets = append(e.Features.Values, float32(i), float32(i)), append(e.Targets, float32(i/10))
+	}
+	a, b := Column{Name: "a", Width: 1}, Column{Name: "b", Width: 1}
+	for _, columns := range [][]Column{{a, b}, {b, a}} {
+		if got := boost(t, must(NewBooster(onePool, newForest(SquaredError, &e, columns...), e, usual)), 1).Importances(); got["a"] != 1 {
+			t.Errorf("the importances are %v", got)
+		}
+	}
+}
+
 func TestLimitsOfATree(t *testing.T) {
 	e, columns := mixed(1500, 3)
 	o := usual
