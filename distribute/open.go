@@ -25,7 +25,7 @@ type team struct {
 
 // Team is how Argali's other packages get the strategy's devices. It waits for any other workers to start.
 // Other modules cannot call it, and it is no part of the API.
-func (s Strategy) Team(key wiring.Key) (t team, err error) { //nolint:revive // the type is not for users
+func (s Strategy) Team(key wiring.Key) (t team, err error) {
 	t = team{strategy: s, Sharding: cmp.Or(s.sharding, ShardRows), threads: s.threads}
 	if err := s.checkSettings(); err != nil {
 		return t, err

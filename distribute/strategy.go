@@ -103,6 +103,12 @@ func (s Strategy) Err() error {
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
+	// Which GPUs are this worker's shows only once it has joined, and to open the others would cost their memory.
+	if s.kind == multiWorker && s.devices == "" {
+		if gpus, _ := cuda.List(); len(gpus) > 0 {
+			return nil
+		}
+	}
 	_, err := s.open(s.names())
 	return err
 }
@@ -176,7 +182,7 @@ func (s Strategy) defaultNames() (names []string, err error) {
 	switch {
 	case err != nil && s.kind == mirrored:
 		return nil, fmt.Errorf("no devices are named, such as cpu:0 and cpu:1, and no GPU is available: %w", err)
-	case err != nil:
+	case len(gpus) == 0:
 		return []string{"cpu:0"}, nil
 	}
 	for _, gpu := range gpus {
