@@ -21,7 +21,7 @@ const (
 	String  = prim.String
 )
 
-// The element types for bit patterns, as host.Bitcast gives them. They can be moved, compared and cast,
+// The element types for bit patterns, as host.Bitcast gives them. They can be moved, tested for equality and cast,
 // on the processor alone, and have no arithmetic. They stay inside a layer's Call or a session's graph.
 const (
 	Uint32 = prim.Uint32

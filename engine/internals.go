@@ -185,6 +185,9 @@ func (internals) Declare(inputs []Tensor, build func(*Build) error) ([]*Variable
 	return b.variables, err
 }
 
+// InLayer reports whether a layer has declared the variable.
+func (internals) InLayer(v *Variable) bool { return v.owner != nil }
+
 // Weight returns what a variable was declared as.
 func (internals) Weight(v *Variable) Weight { return v.weight }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/graph"
@@ -22,8 +21,8 @@ import (
 // A mistake sticks to its tensor. One that has no tensor sticks to the graph, and comes out of [New] and
 // [Session.Run]. A graph may grow after a session has run it, but not during a run.
 type Graph struct {
-	// running lets one run at a time use the variables and the names.
-	running sync.Mutex
+	// turn holds a token while a run uses the variables and the names.
+	turn chan struct{}
 
 	call         *engine.Call
 	placeholders map[string]*graph.Node
@@ -41,6 +40,7 @@ type Graph struct {
 // NewGraph returns an empty graph.
 func NewGraph() *Graph {
 	return &Graph{
+		turn: make(chan struct{}, 1),
 		call: internals.NewCall(false), placeholders: map[string]*graph.Node{}, variables: map[string]*engine.Variable{},
 		optimizers: map[engine.Optimizer]*optimize.State{}, names: map[*graph.Node]string{}, taken: map[string]int{},
 	}
@@ -49,6 +49,8 @@ func NewGraph() *Graph {
 var errNotMade = errors.New("the graph was not made by session.NewGraph")
 
 func (g *Graph) made() bool { return g != nil && g.call != nil }
+
+func (g *Graph) endTurn() { <-g.turn }
 
 // fail notes a mistake with the place in the program that made it.
 func (g *Graph) fail(err error) {
@@ -74,10 +76,17 @@ func (g *Graph) SetSeed(seed int64) {
 	}
 }
 
-// Placeholder returns a tensor that each run feeds under the given name. A dimension of -1 may differ from run to run.
+// Placeholder returns a tensor that each run feeds under the given name. A dimension of -1 may differ from run to
+// run, as may one that is unknown in the Shape of another tensor.
 func (g *Graph) Placeholder(name string, dtype engine.DType, shape ...int) engine.Tensor {
 	if !g.made() {
 		return engine.Errorf("%w", errNotMade)
+	}
+	shape = slices.Clone(shape)
+	for axis, n := range shape {
+		if prim.IsSymbol(n) {
+			shape[axis] = prim.Unknown
+		}
 	}
 	err := g.checkName("placeholder", name)
 	if dtype > engine.Uint64 || slices.ContainsFunc(shape, func(n int) bool { return n < prim.Unknown }) {
@@ -189,7 +198,7 @@ func (g *Graph) stateOf(optimizer engine.Optimizer) (*optimize.State, error) {
 
 // Record lends build a Call, with which it can apply layers, draw random numbers and assign variables. The
 // tensors that it makes belong to the graph, and the update that it returns holds all its assignments. Layers
-// run as for a prediction, unless they are applied through c.WithTraining.
+// run as for a prediction, unless they are applied through c.WithTraining. The Call must not assign once build has returned.
 func (g *Graph) Record(build func(c *engine.Call) error) *Update {
 	u := &Update{graph: g}
 	if !g.made() {
@@ -199,25 +208,40 @@ func (g *Graph) Record(build func(c *engine.Call) error) *Update {
 		g.fail(errors.New("an update needs a function that records no other update"))
 		return u
 	}
+	g.refuseStrays()
 	g.recording = true
 	err := guard.Run(func() error { return build(g.call) })
 	g.recording = false
 
+	g.fail(err)
+	u.assignments = g.settle()
+	return u
+}
+
+// refuseStrays notes what a Call has assigned outside of Record, which would otherwise pass for the variable's value.
+func (g *Graph) refuseStrays() {
+	if strays := g.settle(); len(strays) > 0 {
+		g.fail(fmt.Errorf("%s was assigned through a Call whose Record had returned, so no update holds that", strays[0].variable.Path()))
+	}
+}
+
+// settle takes over what has been done through the Call, and returns its assignments.
+func (g *Graph) settle() (assignments []assignment) {
 	accesses, _, stuck := internals.Effects(g.call)
-	if g.fail(cmp.Or(err, stuck)); len(internals.TakeLosses(g.call)) > 0 {
+	if g.fail(stuck); len(internals.TakeLosses(g.call)) > 0 {
 		g.fail(errors.New("a layer has added a loss, which only a model can minimize"))
 	}
 	for i, a := range accesses {
 		// A layer that is in no model has no path, and would draw the same weights as its like.
-		if v := a.Variable; v.Path() == v.Name() && g.variables[v.Name()] != v && (v.Trainable() || internals.Weight(v).Initializer != nil) {
+		if v := a.Variable; v.Path() == v.Name() && internals.InLayer(v) && (v.Trainable() || internals.Weight(v).Initializer != nil) {
 			g.adopt(v, fmt.Sprintf("layer/%d/%s", i, v.Name()))
 		}
 		if a.Latest != a.First {
-			u.assignments = append(u.assignments, assignment{a.Variable, a.First, a.Latest})
+			assignments = append(assignments, assignment{a.Variable, a.First, a.Latest})
 		}
 		a.Latest, a.Earlier = a.First, nil
 	}
-	return u
+	return assignments
 }
 
 // NameOf returns the name of a tensor's node in errors, in the placement log and in [RunMetadata], such as
@@ -227,8 +251,8 @@ func (g *Graph) NameOf(t engine.Tensor) string {
 	if err != nil || !g.made() {
 		return ""
 	}
-	g.running.Lock()
-	defer g.running.Unlock()
+	g.turn <- struct{}{}
+	defer g.endTurn()
 	return g.name(n)
 }
 

@@ -48,7 +48,7 @@ func KernelsFor(op string) ([]Kernel, error) {
 	for _, k := range Kernels() {
 		names = append(names, k.Op)
 	}
-	return nil, fmt.Errorf("there is no kernel for an op type %q%s", op, codec.Suggest(op, slices.Compact(names)))
+	return nil, fmt.Errorf("there is no kernel for %q among the op types, which are the primitives that ops are made of%s", op, codec.Suggest(op, slices.Compact(names)))
 }
 
 // survey finds out what the devices implement.

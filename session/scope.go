@@ -41,6 +41,9 @@ func (g *Graph) Device(name string, build func()) {
 // lie around it. Together they form a colocation group, and groups that share a node are one.
 func (g *Graph) Colocate(with engine.Tensor, build func()) {
 	anchor, err := internals.Node(with)
+	if err == nil && g.made() && !internals.Trace(g.call).Admits(anchor) {
+		anchor, err = nil, errors.New("the tensor to colocate with belongs to another graph")
+	}
 	g.within(&scope{anchor: anchor}, build, err)
 }
 

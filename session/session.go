@@ -54,6 +54,9 @@ func New(g *Graph, c Config) (_ *Session, err error) {
 
 // Devices returns the names of the session's devices. A node that asks for none goes to the first that can run it.
 func (s *Session) Devices() []string {
+	if s == nil {
+		return nil
+	}
 	var names []string
 	for _, d := range s.devices {
 		names = append(names, d.name)
@@ -90,7 +93,7 @@ type RunOptions struct {
 }
 
 // Run computes what the fetches and the updates need, and no more, and returns the values of the fetches. A run
-// that fails changes no variable. One that has begun is not stopped by ctx.
+// that fails changes no variable. ctx ends the wait for other runs of the graph, but not a run that has begun.
 //
 // The first run of some fetches and updates places and plans them, as does each new shape of a feed.
 func (s *Session) Run(ctx context.Context, o RunOptions, fetches ...engine.Tensor) (_ []*engine.Array, err error) {
@@ -98,8 +101,12 @@ func (s *Session) Run(ctx context.Context, o RunOptions, fetches ...engine.Tenso
 	if s == nil || s.graph == nil {
 		return nil, errors.New("the session was not made by session.New")
 	}
-	s.graph.running.Lock()
-	defer s.graph.running.Unlock()
+	select {
+	case s.graph.turn <- struct{}{}:
+		defer s.graph.endTurn()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	if s.closed {
 		return nil, errors.New("the session is closed")
 	}
@@ -133,6 +140,8 @@ func (g *Graph) checkFeeds(feeds map[string]*engine.Array) error {
 			return fmt.Errorf("the graph has no placeholder %q%s", name, codec.Suggest(name, slices.Sorted(maps.Keys(g.placeholders))))
 		case a == nil:
 			return fmt.Errorf("placeholder %q was fed nil", name)
+		case a.DType() == n.Type.DType && len(n.Type.Shape) == 0 && slices.Equal(a.Shape(), []int{1}):
+			return fmt.Errorf("placeholder %q needs a scalar, but was fed %v; its Reshape() makes one", name, a)
 		case a.DType() != n.Type.DType || !n.Type.Shape.Fits(a.Shape()):
 			return fmt.Errorf("placeholder %q needs %v, but was fed %v", name, n.Type, a)
 		}
@@ -207,8 +216,8 @@ func (s *Session) Close() error {
 	if s == nil || s.graph == nil {
 		return nil
 	}
-	s.graph.running.Lock()
-	defer s.graph.running.Unlock()
+	s.graph.turn <- struct{}{}
+	defer s.graph.endTurn()
 	s.closed = true
 	return s.forget(len(s.tasks))
 }

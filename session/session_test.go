@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/argali-ml/argali/engine"
@@ -321,6 +323,7 @@ func TestNewSaysWhatIsWrong(t *testing.T) {
 		"a scope needs a function":                        func(g *session.Graph) { g.Device("cpu", nil) },
 		"panic at session_test.go":                        func(g *session.Graph) { g.Device("cpu", func() { panic("oh") }) },
 		"the zero Tensor":                                 func(g *session.Graph) { g.Colocate(tensor{}, nothing) },
+		"belongs to another graph":                        func(g *session.Graph) { g.Colocate(session.NewGraph().Placeholder("x", engine.Float32), nothing) },
 		"must be known":                                   func(g *session.Graph) { g.Variable(engine.Weight{Name: "w", Shape: []int{-1}}) },
 		"cannot be uint32":                                func(g *session.Graph) { g.Variable(engine.Weight{Name: "w", DType: engine.Uint32}) },
 		`"w" is empty or taken`: func(g *session.Graph) {
@@ -362,6 +365,8 @@ func TestRunSaysWhatIsWrong(t *testing.T) {
 		"fetch 1: Add: shapes":             {fetch: ops.Add(x, ops.Ones(3))},
 		"Add: shapes (3, 2) and (4, 2) do": {session.RunOptions{Feeds: good}, ops.Add(x, ops.Ones(4, 2))},
 		"belongs to another graph, or":     {fetch: other.Placeholder("image", engine.Float32)},
+		"tensors of two graphs":            {fetch: ops.Add(x, other.Placeholder("x", engine.Float32))},
+		"its Reshape() makes one":          {session.RunOptions{Feeds: feeds{"rate": vector(1)}}, g.Placeholder("rate", engine.Float32)},
 		"update 1 is nil":                  {session.RunOptions{Updates: updates{nil}}, ops.Ones()},
 		"two of the updates assign w":      {session.RunOptions{Updates: updates{set, set}}, ops.Ones()},
 		"dimensions from -1 up":            {fetch: g.Placeholder("y", engine.Float32, -2)},
@@ -430,4 +435,62 @@ func TestFusedLayersOnSeveralDevices(t *testing.T) {
 	if got[2] >= got[0] || !slices.Contains(kernels, "LayerNormGradient on cpu:1") || !slices.Contains(kernels, "LSTMGradient on cpu:2") {
 		t.Errorf("losses %v from %v", got, kernels)
 	}
+}
+
+func TestAShapeServesAsAVectorAndForAnotherPlaceholder(t *testing.T) {
+	g := session.NewGraph()
+	x := g.Placeholder("x", engine.Float32, -1, 2)
+	y := g.Placeholder("y", engine.Float32, x.Shape()...)
+	o := session.RunOptions{Feeds: feeds{"x": kit.Normal(1, 3, 2), "y": kit.Normal(1, 5, 2)}}
+	got := floats(t, onCPUs(t, g, 1), o,
+		ops.Cast(ops.Vector(y.Shape()...), engine.Float32), ops.Vector(float64(x.Dim(0)), 0.5), ops.Sum(ops.Fill(ops.Vector(x.Shape()...), ops.Scalar(7.0))))
+	kit.WantClose(t, "results", got, []float32{5, 2, 3, 0.5, 42}, 0)
+}
+
+func TestAVariableOfAnotherGraphKeepsItsNameAndItsSeed(t *testing.T) {
+	declare := func() *engine.Variable {
+		g := session.NewGraph()
+		g.SetSeed(7)
+		return g.Variable(engine.Weight{Name: "w"})
+	}
+	g, w := session.NewGraph(), declare()
+	g.Assign(w, ops.Ones())
+	kit.WantClose(t, "the first value", floats(t, onCPUs(t, g, 1), session.RunOptions{}, g.Read(w)), kit.Weights([]*engine.Variable{declare()}), 0)
+	if w.Path() != "w" {
+		t.Errorf("its path became %s", w.Path())
+	}
+}
+
+func TestACallMustNotAssignAfterItsRecord(t *testing.T) {
+	for _, recordsAgain := range []bool{false, true} {
+		g := session.NewGraph()
+		w, s := g.Variable(engine.Weight{Name: "w"}), onCPUs(t, g, 1)
+		var kept *engine.Call
+		keep := func(c *engine.Call) error {
+			kept = c
+			return nil
+		}
+		g.Record(keep)
+		if kept.Assign(w, ops.Ones()); recordsAgain {
+			g.Record(keep)
+		}
+		_, err := s.Run(t.Context(), session.RunOptions{}, g.Read(w))
+		kit.WantError(t, err, "w was assigned through a Call whose Record had returned")
+	}
+}
+
+func TestAContextEndsTheWaitForAnotherRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The first run stays in its turn for as long as nothing reads its log.
+		reader, writer := io.Pipe()
+		s := open(t, session.NewGraph(), session.Config{Threads: 1, GPUs: new(0), LogPlacement: writer})
+		go func() { _, _ = s.Run(t.Context(), session.RunOptions{}, ops.Ones()) }()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if _, err := s.Run(ctx, session.RunOptions{}, ops.Ones()); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+		kit.Check(t, reader.Close())
+	})
 }

@@ -35,7 +35,8 @@ type excerpt struct {
 }
 
 func (s *Session) newTask(r request) (*task, error) {
-	if err := s.checkScopes(); err != nil {
+	s.graph.refuseStrays()
+	if err := cmp.Or(s.graph.err, s.checkScopes()); err != nil {
 		return nil, err
 	}
 	e, err := s.graph.excerpt(r)

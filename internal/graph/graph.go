@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/graph/simple"
 	G "gorgonia.org/gorgonia"
@@ -62,7 +63,7 @@ func (g *Graph) Expr() *G.ExprGraph {
 type failure struct{ err error }
 
 func (g *Graph) fail(err error) {
-	if g.scope != "" {
+	if g.scope != "" && !strings.HasPrefix(err.Error(), g.scope+":") { // a session names nodes after their ops
 		err = fmt.Errorf("%s: %w", g.scope, err)
 	}
 	panic(failure{err})

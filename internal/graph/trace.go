@@ -53,6 +53,9 @@ func (t *Trace) Placeholder(name string, typ prim.Type) *Node {
 	return (&Node{Scope: name, trace: t}).typed(typ)
 }
 
+// Admits reports whether n belongs to t or, depending on no placeholder, to any trace.
+func (t *Trace) Admits(n *Node) bool { return n.trace == nil || n.trace == t }
+
 // Apply records a primitive.
 func Apply(op prim.Op, inputs ...*Node) (*Node, error) {
 	types := make([]prim.Type, len(inputs))
@@ -79,7 +82,7 @@ func record(op prim.Op, inputs []*Node, typ prim.Type) (*Node, error) {
 			continue
 		}
 		if n.trace != nil && n.trace != in.trace {
-			return nil, errors.New("a tensor of an earlier call was used again; keep variables in a layer, not tensors")
+			return nil, errors.New("tensors of two graphs were combined, or one of an earlier call was used again; keep variables in a layer, not tensors")
 		}
 		n.trace, n.Scope = in.trace, in.trace.Scope
 	}
