@@ -107,7 +107,7 @@ func (p *ArrayPredictor) findRow(feeds []*prim.Array, failure *function.ValueErr
 // redacted says what a kernel's error does, less the value. Any message that is not known might hold one.
 func redacted(err error) string {
 	if outside, ok := errors.AsType[*prim.RangeError](err); ok {
-		return fmt.Sprintf("%s must be a whole number from 0 to %d", outside.What, outside.Limit-1)
+		return outside.What + " must be " + outside.Allowed()
 	}
 	if _, ok := errors.AsType[*token.UnknownError](err); ok {
 		return "a value is not in the vocabulary, and num_oov_indices is 0"

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"slices"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
@@ -41,13 +42,32 @@ func Scalar[T engine.Element | float64 | int](value T) Tensor {
 	return apply(prim.Constant{Value: (*prim.Array)(a).Reshaped(nil)})
 }
 
-// Vector returns a constant of rank 1. A float64 becomes float32, and an int int64.
+// Vector is [Scalar] for a constant of rank 1. So Vector(x.Shape()...) is the shape of x, known or not.
 func Vector[T engine.Element | float64 | int](values ...T) Tensor {
+	if slices.ContainsFunc(values, isUnknownDimension) {
+		scalars := make([]Tensor, len(values))
+		for i, value := range values {
+			scalars[i] = Scalar(value)
+		}
+		return Stack(0, scalars...)
+	}
 	a, err := engine.NewArray(values)
 	if err != nil {
 		return engine.Errorf("Vector: %w", err)
 	}
 	return Constant(a)
+}
+
+func isUnknownDimension[T engine.Element | float64 | int](value T) bool {
+	switch n := any(value).(type) {
+	case int:
+		return prim.IsSymbol(n)
+	case float64:
+		return prim.IsSymbol(n)
+	case float32:
+		return prim.IsSymbol(float64(n))
+	}
+	return false
 }
 
 // Zeros returns float32 zeros. Dimensions may come from the Shape of a tensor, known or not.

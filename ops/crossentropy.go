@@ -9,6 +9,7 @@ import (
 // and the sigmoid of a logit. The two have one shape.
 func SigmoidCrossentropyWithLogits(labels, logits Tensor) Tensor {
 	labels = labelsOf("SigmoidCrossentropyWithLogits", labels, logits, logits.Shape())
+	logits = promote(engine.Float32, logits)[0]
 	return Add(Multiply(labels, Softplus(Negative(logits))), Multiply(Subtract(1.0, labels), Softplus(logits)))
 }
 

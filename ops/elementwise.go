@@ -102,6 +102,7 @@ func Rsqrt(x Tensor) Tensor {
 // Softplus returns Log(1 + Exp(x)), without overflow.
 func Softplus(x Tensor) Tensor {
 	return lift("Softplus", x, func(x Tensor) Tensor {
+		x = promote(engine.Float32, x)[0]
 		// One condition picks both terms, so that all derivatives are right at 0 too.
 		above := Greater(x, 0.0)
 		return Add(Where(above, x, 0.0), Log1p(Exp(Where(above, Negative(x), x))))

@@ -11,6 +11,9 @@ import (
 // that is greater. The gradient is finite at 0 too. TensorFlow's l2_normalize is this with an epsilon of
 // 1e-6, since its own bounds the square of the length.
 func Normalize(x Tensor, epsilon float64, axes ...int) Tensor {
+	if !(epsilon >= 0) {
+		return engine.Errorf("Normalize: epsilon must be at least 0, not %v", epsilon)
+	}
 	axisField := codec.F("axis", codec.Value{})
 	if len(axes) > 0 {
 		axisField = intsField("axis", axes)

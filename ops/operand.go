@@ -29,6 +29,10 @@ func tensorOf[T Operand](x T, beside engine.DType) Tensor {
 			return Cast(Scalar(x), engine.Int32)
 		case beside == engine.Float32:
 			return Scalar(float32(x))
+		case beside == engine.Uint64 && x >= 0:
+			return Scalar(uint64(x))
+		case beside == engine.Uint32 && x >= 0 && int64(x) <= math.MaxUint32:
+			return Scalar(uint32(x))
 		case beside == engine.Int64 || x < math.MinInt32 || x > math.MaxInt32:
 			return Scalar(int64(x))
 		case beside == engine.Uint8 && x >= 0 && x <= math.MaxUint8:

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/argali-ml/argali/engine"
 )
@@ -37,7 +38,8 @@ func FakeQuantize[A, B Operand](x Tensor, low A, high B, q Quantization) Tensor 
 	unset := LogicalAnd(Equal(from, 0), Equal(to, 0))
 	width := Where(unset, 1.0, Subtract(to, from))
 	// A check that the result depends on, since no other is made.
-	width = Add(width, CheckRange(Where(Greater(width, 0), 0.0, 1.0), 1, "the number of FakeQuantize's ranges that are empty or reversed"))
+	unsound := Sum(Where(LogicalAnd(Greater(width, 0), LessEqual(width, math.MaxFloat32)), 0.0, 1.0))
+	width = Add(width, CheckRange(unsound, 1, "the number of FakeQuantize's ranges that are empty, reversed or infinite"))
 
 	scale, inverse := Divide(width, last-first), Divide(last-first, width)
 	zero := roundHalfUp(Clip(Subtract(first, Divide(from, scale)), first, last))
@@ -46,6 +48,8 @@ func FakeQuantize[A, B Operand](x Tensor, low A, high B, q Quantization) Tensor 
 	rounded := Where(unset, 0.0, Multiply(Floor(Add(Subtract(steps, Subtract(zero, first)), 0.5)), scale))
 
 	route := Where(unset, x, Where(Less(x, lowest), from, Where(Greater(x, highest), to, x)))
+	// An unset range passes an infinite x on, and that less itself is NaN.
+	route = Where(LessEqual(Abs(route), math.MaxFloat32), route, 0.0)
 	return Add(StopGradient(rounded), Subtract(route, StopGradient(route)))
 }
 

@@ -179,8 +179,11 @@ func TestTensorFlowsOpsRefuseMistakes(t *testing.T) {
 		"dimension 0 of the shape is -2":          ops.Fill(ops.Negative(ops.Vector(2)), ops.Scalar(1)),
 		"more than 2147483647 elements":           ops.Fill(ops.Abs(ops.Vector(1<<20, 1<<20)), ops.Scalar(1)),
 		"from 2 to 16, not 17":                    ops.FakeQuantize(x, 0, 1, ops.Quantization{Bits: 17}),
-		"empty or reversed":                       ops.FakeQuantize(x, 1, -1, ops.Quantization{}),
-		"integers or strings of one dtype":        union(x, x),
+		"or infinite is 2, but must be 0":         ops.FakeQuantize(x, 0, ops.Vector(math.Inf(1), 1, -1), ops.Quantization{}),
+		"epsilon must be at least 0, not -1":      ops.Normalize(x, -1),
+		"label is 0.2, but":                       ops.SparseSoftmaxCrossentropyWithLogits(ops.Vector(0, 0.2), x),
+		"are empty, reversed":                     ops.FakeQuantize(x, 1, -1, ops.Quantization{}),
+		"uint8 or strings, the same on both":      union(x, x),
 		"agree in all but their last axes":        union(ops.Reshape(ops.Arange(4), 2, 2), ops.Arange(2)),
 		"needs square matrices":                   host.TriangularSolve(x, x, host.Triangle{}),
 		"do not broadcast":                        host.TriangularSolve(ops.Ones(2, 2, 2), ops.Ones(3, 2, 2), host.Triangle{}),
@@ -210,5 +213,37 @@ func TestBitPatternsMoveCompareAndSaturate(t *testing.T) {
 	cast := ops.Cast(ops.Vector(-1, math.NaN(), 5e9), engine.Uint32)
 	if got := prim.Values[uint32](kit.Must(evaluate(cast))); !slices.Equal(got, []uint32{0, 0, math.MaxUint32}) {
 		t.Errorf("cast: %v", got)
+	}
+}
+
+func TestAnIntTakesTheDTypeOfABitPattern(t *testing.T) {
+	for _, bits := range []ops.Tensor{ops.Vector[uint32](1<<31, 7), ops.Vector[uint64](1<<63, 7)} {
+		got := kit.Must(evaluate(ops.Where(ops.Equal(bits, 7), bits, 3)))
+		if got.DType() != bits.DType() || got.Float64(0) != 3 || got.Float64(1) != 7 {
+			t.Errorf("%v: % x", got.Type(), got.Bytes())
+		}
+	}
+}
+
+// An op on floats must convert before it negates or squares, which wraps around in an integer.
+func TestOpsOnFloatsConvertIntegersFirst(t *testing.T) {
+	small := ops.Vector[uint8](0, 2, 200)
+	for name, f := range map[string]func(x ops.Tensor) ops.Tensor{
+		"Softplus": ops.Softplus, "Rsqrt": func(x ops.Tensor) ops.Tensor { return ops.Rsqrt(ops.Maximum(x, 1)) },
+		"Mean":         func(x ops.Tensor) ops.Tensor { return ops.Mean(ops.Stack(0, x, x)) },
+		"Var":          func(x ops.Tensor) ops.Tensor { return ops.Var(x) },
+		"Normalize":    func(x ops.Tensor) ops.Tensor { return ops.Normalize(x, 1e-6) },
+		"FakeQuantize": func(x ops.Tensor) ops.Tensor { return ops.FakeQuantize(x, -1, 3, ops.Quantization{}) },
+		"sigmoid":      func(x ops.Tensor) ops.Tensor { return ops.SigmoidCrossentropyWithLogits(ops.Vector(0, 1, 0.5), x) },
+		"softmax":      func(x ops.Tensor) ops.Tensor { return ops.SoftmaxCrossentropyWithLogits(ops.Vector(0, 1, 0), x) },
+	} {
+		kit.WantClose(t, name, kit.Must(evaluate(f(small))).Floats(), kit.Must(evaluate(f(ops.Cast(small, engine.Float32)))).Floats(), 0)
+	}
+}
+
+func TestAnUnsetRangeQuantizesAllToZero(t *testing.T) {
+	got := kit.Must(evaluate(ops.FakeQuantize(ops.Vector(math.Inf(1), math.NaN(), 3), 0, 0, ops.Quantization{}))).Floats()
+	if !slices.Equal(got, []float32{0, 0, 0}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -26,7 +26,7 @@ func (op SetOp) Name() string {
 func (SetOp) Infer(in []prim.Type) (prim.Type, error) {
 	a, b := in[0], in[1]
 	if a.DType != b.DType || !prim.IsInteger(a.DType) && a.DType != prim.String {
-		return prim.Type{}, fmt.Errorf("needs integers or strings of one dtype, not %v and %v", a.DType, b.DType)
+		return prim.Type{}, fmt.Errorf("needs int32, int64, uint8 or strings, the same on both sides, not %v and %v", a.DType, b.DType)
 	}
 	last := len(a.Shape) - 1
 	if last < 0 || !b.Shape.Fits(a.Shape.With(last, prim.Unknown)) {

@@ -2,6 +2,7 @@ package prim
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -116,7 +117,19 @@ type RangeError struct {
 }
 
 func (e *RangeError) Error() string {
-	return fmt.Sprintf("%s is %.15g, but must be a whole number from 0 to %d", e.What, e.Value, e.Limit-1)
+	value := fmt.Sprintf("%.15g", e.Value)
+	if e.Value != math.Trunc(e.Value) {
+		value = fmt.Sprint(float32(e.Value)) // which it came from
+	}
+	return fmt.Sprintf("%s is %s, but must be %s", e.What, value, e.Allowed())
+}
+
+// Allowed says what the value must be.
+func (e *RangeError) Allowed() string {
+	if e.Limit == 1 {
+		return "0"
+	}
+	return fmt.Sprint("a whole number from 0 to ", e.Limit-1)
 }
 
 // CanFail reports whether op's kernel may return an error because of the values that it is given.

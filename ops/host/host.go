@@ -23,7 +23,7 @@ func Bitcast(x ops.Tensor, dtype engine.DType) ops.Tensor {
 
 // SetDifference returns the members of each set of a that the set of b in its place lacks.
 //
-// The sets lie along the last axes, and the other axes agree. They hold integers or strings, in any
+// The sets lie along the last axes, and the other axes agree. They hold int32, int64, uint8 or strings, in any
 // order and with any repeats. The members of a result ascend, and are followed by zeros or empty strings
 // up to the length of the longest. sizes, of int32, tells how many each has.
 func SetDifference(a, b ops.Tensor) (members, sizes ops.Tensor) {
