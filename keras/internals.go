@@ -13,7 +13,7 @@ import (
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
-// Internals is how package estimator reaches what users have no need of. Other modules cannot call it, and it
+// Internals is how packages such as estimator reach what users have no need of. Other modules cannot call it, and it
 // is no part of the API.
 func Internals(wiring.Key) backstage { return backstage{} }
 
@@ -21,6 +21,9 @@ type backstage struct{}
 
 // Batch returns the rows of the step that a TrainBatchEnd tells of.
 func (backstage) Batch(e *Event) data.Batch { return e.batch }
+
+// ModelOf returns the model that a step trains.
+func (backstage) ModelOf(s *Step) *Model { return s.model }
 
 // HasTrainStep reports whether the model was compiled with a step of its own, which no file can hold.
 func (backstage) HasTrainStep(m *Model) bool {
@@ -54,6 +57,24 @@ func (backstage) ColumnInput(column string, typ prim.Type, taken []string) Tenso
 
 // SourcesOf returns the inputs that x depends on.
 func (backstage) SourcesOf(x Tensor) Tensors { return sourcesOf(x) }
+
+// CutOff returns the part of a model that computes some of its tensors, with only the inputs that those need.
+func (backstage) CutOff(m *Model, outputs Tensors) (*Model, error) {
+	for _, out := range outputs {
+		if err := out.Err(); err != nil {
+			return nil, err
+		}
+	}
+	needed := map[*node]bool{}
+	for _, tuple := range outputs {
+		for _, out := range tuple.Unpack() {
+			for _, in := range sourcesOf(out) {
+				needed[outletOf(in).node] = true
+			}
+		}
+	}
+	return NewModel(slices.DeleteFunc(slices.Clone(m.Inputs()), func(in Tensor) bool { return !needed[outletOf(in).node] }), outputs)
+}
 
 // CheckpointWeights returns the values of the layers' variables in a checkpoint, by their paths. It needs none
 // of the layers' classes.

@@ -145,7 +145,7 @@ func (d *document) loadedModel(s modelSection, from codec.Value, nested bool) *k
 	if !ok {
 		return nil
 	}
-	model, err = keras.NewModel(model.Inputs(), outputs)
+	model, err = keras.Internals(wiring.Key{}).CutOff(model, outputs)
 	return d.wired(model, s.Outputs.Pos, err)
 }
 

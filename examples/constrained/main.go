@@ -60,7 +60,7 @@ func run(ctx context.Context, seed int64, train, test rows, constraint lagrange.
 		Metrics:   []keras.Metric{metrics.Named("accuracy"), &metrics.Recall{}, &metrics.Precision{}},
 	}
 	if constraint != nil {
-		problem, err := lagrange.New(model, lagrange.Options{}, constraint)
+		problem, err := lagrange.New(lagrange.Options{}, constraint)
 		if err != nil {
 			return err
 		}

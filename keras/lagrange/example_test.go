@@ -54,7 +54,7 @@ func Example() {
 			Metrics:   []keras.Metric{&metrics.Recall{}},
 		}
 		if constrained {
-			problem := must(lagrange.New(model, lagrange.Options{}, &lagrange.Recall{AtLeast: 0.9, Margin: 0.03}))
+			problem := must(lagrange.New(lagrange.Options{}, &lagrange.Recall{AtLeast: 0.9, Margin: 0.03}))
 			options.TrainStep = problem.TrainStep
 		}
 		check(model.Compile(options))

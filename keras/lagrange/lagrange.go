@@ -103,24 +103,21 @@ type Options struct {
 
 // Problem is a model's training under constraints.
 type Problem struct {
-	model       *keras.Model
 	constraints []Constraint
 	optimizer   keras.Optimizer
 	multipliers *keras.Variable
 }
 
-// New returns the problem of minimizing a model's compiled loss subject to constraints. Give Compile its
-// [Problem.TrainStep].
-func New(model *keras.Model, o Options, constraints ...Constraint) (*Problem, error) {
+// New returns the problem of minimizing a model's compiled loss subject to constraints. Give the model's Compile
+// its [Problem.TrainStep]. It holds the multipliers, so each model needs its own.
+func New(o Options, constraints ...Constraint) (*Problem, error) {
 	switch {
-	case model == nil:
-		return nil, errors.New("constrained training needs a model")
 	case len(constraints) == 0 || slices.Contains(constraints, nil):
 		return nil, errors.New("constrained training needs at least one constraint, and none that is nil")
 	case !(o.MaxMultiplier >= 0):
 		return nil, fmt.Errorf("the MaxMultiplier must be positive, or 0 for none, not %v", o.MaxMultiplier)
 	}
-	p := &Problem{model: model, constraints: slices.Clone(constraints), optimizer: &optimizers.SGD{LearningRate: 0.05}}
+	p := &Problem{constraints: slices.Clone(constraints), optimizer: &optimizers.SGD{LearningRate: 0.05}}
 	if o.Optimizer != nil {
 		// A copy has a state of its own, even if the model is compiled with the original.
 		p.optimizer = codec.Clone(o.Optimizer)
@@ -139,10 +136,10 @@ func (p *Problem) Multipliers() *keras.Variable { return p.multipliers }
 // TrainStep is for [keras.CompileOptions]. Beside the usual logs, whose "loss" is the compiled one alone, it has
 // NAME_violation and NAME_multiplier for each constraint.
 func (p *Problem) TrainStep(s *keras.Step) error {
-	if p == nil || p.model == nil {
+	if p == nil || p.multipliers == nil {
 		return errors.New("the problem was not made by lagrange.New")
 	}
-	weights := keras.TrainableWeightsOf(p.model)
+	weights := keras.TrainableWeightsOf(keras.Internals(wiring.Key{}).ModelOf(s))
 	if len(weights) == 0 {
 		return errors.New("the model has no trainable weights, so nothing could meet its constraints")
 	}

@@ -23,7 +23,7 @@ import (
 func classifier(unit *layers.Dense, optimizer keras.Optimizer, o lagrange.Options, constraints ...lagrange.Constraint) (*keras.Model, *lagrange.Problem) {
 	model := kit.Must(keras.NewSequential(keras.Input("x", 2), unit))
 	model.SetSeed(1)
-	problem := kit.Must(lagrange.New(model, o, constraints...))
+	problem := kit.Must(lagrange.New(o, constraints...))
 	check(model.Compile(keras.CompileOptions{Optimizer: optimizer, Loss: &losses.BinaryCrossentropy{FromLogits: unit.Activation == ""}, TrainStep: problem.TrainStep}))
 	return model, problem
 }
@@ -138,10 +138,9 @@ func TestMistakes(t *testing.T) {
 		_, err := model.Fit(t.Context(), overlapping(1, 10).Batch(10), silently(1))
 		kit.WantError(t, err, want)
 	}
-	model, _ := classifier(sigmoidUnit(), &optimizers.SGD{}, lagrange.Options{}, recall)
-	_, err := lagrange.New(model, lagrange.Options{})
+	_, err := lagrange.New(lagrange.Options{})
 	kit.WantError(t, err, "at least one constraint")
-	_, err = lagrange.New(model, lagrange.Options{MaxMultiplier: -1}, recall)
+	_, err = lagrange.New(lagrange.Options{MaxMultiplier: -1}, recall)
 	kit.WantError(t, err, "must be positive")
 	kit.WantError(t, lagrange.Lagrangian(ops.Ones(), ops.Ones(2), lagrange.Violation{Amount: ops.Ones()}).Err(), "each of 1 constraints")
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/download"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -76,12 +77,12 @@ func checkLocal(ctx context.Context, s Source, verify func(io.Reader) error) err
 	if s.From == "" {
 		return errors.New("a pretrained model needs a path or a URL in From")
 	}
-	if err := ctx.Err(); err != nil || s.SHA256 == "" {
-		return err
-	}
-	if info, err := os.Stat(s.From); err != nil {
-		return err
-	} else if info.IsDir() {
+	switch info, err := os.Stat(s.From); {
+	case err != nil:
+		return fmt.Errorf("%s: %w", s.From, errors.Unwrap(err))
+	case ctx.Err() != nil || s.SHA256 == "":
+		return ctx.Err()
+	case info.IsDir():
 		return fmt.Errorf("%s is a folder, which has no SHA-256", s.From)
 	}
 	if err := download.VerifyFile(s.From, verify); err != nil {
@@ -92,7 +93,7 @@ func checkLocal(ctx context.Context, s Source, verify func(io.Reader) error) err
 
 // LayerOptions adjust [Layer].
 type LayerOptions struct {
-	// Outputs names the layers at which the model is cut off. By default it is whole.
+	// Outputs names the layers at which the model is cut off. It keeps the inputs that lead to them. By default it is whole.
 	Outputs []string
 	// Trainable freezes or thaws all its layers. By default each stays as it was saved.
 	Trainable *bool
@@ -113,7 +114,7 @@ func Layer(ctx context.Context, s Source, o LayerOptions) (*keras.Model, error) 
 		for _, name := range o.Outputs {
 			outputs = append(outputs, model.OutputOf(name))
 		}
-		model, err = keras.NewModel(model.Inputs(), outputs)
+		model, err = keras.Internals(wiring.Key{}).CutOff(model, outputs)
 	}
 	switch {
 	case err != nil && file != s.From:

@@ -3,6 +3,7 @@ package pretrained_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,6 +57,31 @@ func TestALayerIsFrozenOrTrainedAndSavedWhole(t *testing.T) {
 		if !slices.Equal(got, kit.Weights(keras.WeightsOf(base))) || slices.Equal(got, weights) == trainable || keras.IsTrainable(inner) != trainable {
 			t.Errorf("trainable %v: the weights went from %v to %v", trainable, weights, got)
 		}
+	}
+}
+
+func TestACutKeepsOnlyTheInputsThatItNeeds(t *testing.T) {
+	a, b, c := keras.Input("a", 2), keras.Input("b", 3, 1), keras.Input("c", 2)
+	sum := keras.Apply(&layers.Add{Name: "sum"}, c, a)
+	states := b.Apply(&layers.LSTM{Name: "lstm", Units: 2, ReturnState: true})
+	shared := &layers.Dense{Name: "shared", Units: 1}
+	source := pretrained.Source{From: filepath.Join(t.TempDir(), "towers.keras")}
+	kit.Check(t, kit.Must(keras.NewModel(keras.Tensors{a, b, c}, keras.Tensors{sum, states.Output(1), a.Apply(shared), c.Apply(shared)})).Save(source.From))
+	for outputs, want := range map[string]string{"sum": "a c", "shared": "a c", "lstm": "b", "lstm sum": "a b c"} {
+		tower := kit.Must(pretrained.Layer(t.Context(), source, pretrained.LayerOptions{Outputs: strings.Fields(outputs)}))
+		if got := strings.Join(tower.InputNames(), " "); got != want {
+			t.Errorf("cut at %s, it takes %s", outputs, got)
+		}
+	}
+	var towers []*keras.Model
+	for _, name := range []string{"left", "right"} {
+		towers = append(towers, kit.Must(pretrained.Layer(t.Context(), source, pretrained.LayerOptions{Outputs: []string{"sum"}})))
+		towers[len(towers)-1].Name = name
+	}
+	kit.Must(keras.NewModel(keras.Tensors{a, c}, keras.Tensors{keras.Apply(towers[0], a, c), keras.Apply(towers[1], c, a)}))
+
+	if _, err := pretrained.Fetch(t.Context(), pretrained.Source{From: source.From + "x"}); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("a missing file gave %v", err)
 	}
 }
 
