@@ -5,12 +5,16 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
+	"github.com/argali-ml/argali/data"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/layers"
@@ -90,6 +94,8 @@ func TestTheFormsOfRequest(t *testing.T) {
 		{twice, `{"signature_name": "", "parameters": {"a": [null, NaN, "}"]}, "inputs": {"spare": [[]], "x": [[1]]}}`, `{"outputs":[[2.0]]}`},
 		{twice, "\ufeff\r\n{ \"instances\" :\t[ [ NaN , Infinity,-Infinity ] ] }\r\n", `{"predictions":[[NaN,Infinity,-Infinity]]}`},
 		{twice, `{"instances": [[[1], [2]]]}`, `{"predictions":[[2.0,4.0]]}`},
+		{twice, `{"instances": [[true, 3, false]]}`, `{"predictions":[[2.0,6.0,0.0]]}`},
+		{small, `{"inputs": [true, false]}`, `{"outputs":[1,0]}`},
 		{text, `{"instances": ["é\n\"\ud83d\ude00", {"b64": "aGk="}, {"b64": "/w"}]}`, `{"predictions":[["é\n\"😀"],["hi"],[{"b64":"/w=="}]]}`},
 		{text, `{"instances": [{"b64": "aGk="}]}`, `{"predictions":[["hi"]]}`},
 		{text, `{"instances": [{"a": {"b64": "aGk="}}]}`, `{"predictions":[["hi"]]}`},
@@ -164,6 +170,26 @@ func TestMalformedRequestsNameTheCauseAndNoValue(t *testing.T) {
 		for body, phrase := range bodies {
 			wantFailure(t, ask(h, predictPath, body), http.StatusBadRequest, phrase)
 		}
+	}
+}
+
+func TestATableModelTakesRowsAsItsFileHasThem(t *testing.T) {
+	files := fstest.MapFS{"fruit.csv": {Data: []byte("grams,zip code,ripe\n150.5,02134,true\nNA,10001,false\n8,10001,true\n")}}
+	table, space := data.CSV[data.Example]("fruit.csv", data.CSVOptions{FS: files}).Batch(3), &keras.FeatureSpace{}
+	kit.Check(t, space.Adapt(t.Context(), table))
+	model := kit.Must(keras.NewSequential(space.Output(), &layers.Dense{Units: 1}))
+	want := kit.Floats(kit.Must(model.Predict(t.Context(), table, keras.PredictOptions{Progress: io.Discard}))[0])
+	for _, body := range []string{
+		`{"inputs": {"grams": [150.5, NaN, 8], "zip code": ["02134", "10001", "10001"], "ripe": [[1], [0], [1]]}}`,
+		`{"instances": [{"grams": 150.5, "zip code": "02134", "ripe": true}, {"grams": NaN, "zip code": "10001", "ripe": false},
+			{"grams": 8, "zip code": "10001", "ripe": true}]}`,
+	} {
+		var answer struct{ Outputs, Predictions [][]float32 }
+		text := ask(handlerOf(model, Options{}), predictPath, body)
+		if err := json.Unmarshal([]byte(strings.TrimPrefix(text, "200 ")), &answer); err != nil {
+			t.Fatal(text)
+		}
+		kit.WantClose(t, body, slices.Concat(append(answer.Outputs, answer.Predictions...)...), want, 1e-6)
 	}
 }
 

@@ -237,23 +237,38 @@ func (r *request) value(c *column) error {
 			c.floats = append(c.floats, f)
 			return nil
 		}
+		if bit, ok := r.truth(); ok {
+			c.floats = append(c.floats, float32(bit))
+			return nil
+		}
 		return r.mismatch(c, "a number that fits float32, or NaN if it is missing")
 	case keras.String:
 		text, err := r.stringOrBytes(c)
 		c.strings = append(c.strings, string(text))
 		return err
 	case keras.Bool:
-		if yes := r.word("true"); yes || r.word("false") {
-			c.bools = append(c.bools, yes)
+		if bit, ok := r.truth(); ok {
+			c.bools = append(c.bools, bit == 1)
 			return nil
 		}
 		return r.mismatch(c, "true or false")
 	}
-	if n, ok := r.integer(); ok {
-		c.ints = append(c.ints, n)
-		return nil
+	n, ok := r.integer()
+	if !ok {
+		if n, ok = r.truth(); !ok {
+			return r.mismatch(c, "a whole number that fits "+c.DType.String())
+		}
 	}
-	return r.mismatch(c, "a whole number that fits "+c.DType.String())
+	c.ints = append(c.ints, n)
+	return nil
+}
+
+// truth reads true as 1 and false as 0. Numbers take them too, since a table's column of them becomes a number.
+func (r *request) truth() (bit int64, ok bool) {
+	if r.word("true") {
+		return 1, true
+	}
+	return 0, r.word("false")
 }
 
 // mismatch tells a value of the wrong type from what is no value at all.

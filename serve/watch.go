@@ -58,11 +58,12 @@ type sighting struct {
 
 func look(path string) sighting {
 	s, highest := sighting{path: path, number: 1}, int64(-1)
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if isFolder(path) {
 		entries, _ := os.ReadDir(path) // loading reports what is wrong
 		for _, entry := range entries {
-			if number, err := strconv.ParseInt(entry.Name(), 10, 64); err == nil && number > highest {
-				s.path, s.number, highest = filepath.Join(path, entry.Name()), number, number
+			number, err := strconv.ParseUint(entry.Name(), 10, 63)
+			if inside := filepath.Join(path, entry.Name()); err == nil && int64(number) > highest && isFolder(inside) {
+				s.path, s.number, highest = inside, int64(number), int64(number)
 			}
 		}
 	}
@@ -70,6 +71,11 @@ func look(path string) sighting {
 	itself, _ := os.Stat(s.path)
 	s.file = cmp.Or(inside, itself)
 	return s
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (s sighting) same(other sighting) bool {

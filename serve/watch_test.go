@@ -63,6 +63,7 @@ func TestTheHighestNumberedExportIsServed(t *testing.T) {
 			kit.Check(t, export.SavedModel(scaling(factor), filepath.Join(folder, name), export.SavedModelOptions{}))
 		}
 		publish("9", 2)
+		kit.Check(t, os.WriteFile(filepath.Join(folder, "2026"), nil, 0o666)) // a file is no version
 		h := kit.Must(Open(t.Context(), folder, Options{Name: "net", Predictor: oneThread, Logger: slog.New(slog.DiscardHandler)}))
 		predict := func(version string) string {
 			return ask(h, "/v1/models/net/versions/"+version+":predict", `{"inputs": [[1]]}`)
