@@ -5,8 +5,8 @@
 // and every answer is checked. It prints the rate, the latencies and, on Linux, the server's memory over time.
 // From the root of the repository:
 //
-//	go build -o /tmp/argali ./cmd/argali
-//	go run tools/bench/serve.go -argali /tmp/argali [-model table|image] [-clients 64] [-duration 1m] [-- FLAGS OF SERVE]
+//	go build ./cmd/argali
+//	go run tools/bench/serve.go -argali ./argali [-model table|image] [-clients 64] [-duration 1m] [-- FLAGS OF SERVE]
 package main
 
 import (
