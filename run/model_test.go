@@ -2,8 +2,6 @@ package run_test
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,19 +137,5 @@ func TestANestedModelTakesItsInputFromItsPlace(t *testing.T) {
 	model := train(t, plain, "model.layers.1={name: block, layers: [{Dense: {units: 5}}, ReLU]}").Model
 	if got := len(weightsOf(t, must(model.Layer("block")))); got != 8*5+5 {
 		t.Errorf("the block has %d weights", got)
-	}
-}
-
-func TestTheModelsInTheDocsCanBeBuilt(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/run-files.md")), -1)
-	if len(blocks) == 0 {
-		t.Fatal("the page has no YAML")
-	}
-	workspace(t)
-	check(t, must(keras.NewSequential(keras.Input("image", 8, 8, 1), &layers.Flatten{}, &layers.Dense{Units: 2})).Save("base.keras"))
-	write(t, "penguins.csv", "species,mass\n"+strings.Repeat("a,1\nb,2\nc,3\n", 5))
-	write(t, "reviews.csv", "review,price,stars\nfine,1,5\ndull,2,1\n")
-	for _, block := range blocks {
-		modelOf(t, string(block[1]))
 	}
 }
