@@ -193,11 +193,19 @@ func expanded[T, U any](stage string, d Dataset[T], f func(T) (Dataset[U], error
 	return Dataset[Dataset[U]]{traits: t, read: apply.inTurn(d.read)}
 }
 
-// Interleave is [FlatMap] with cycleLength datasets open at a time. It takes blockLength elements from
-// each in turn, and one that runs out leaves its place to the next. To read the open datasets at
-// once, have f end them with [Dataset.Prefetch]: the order stays the same.
-func Interleave[T, U any](d Dataset[T], cycleLength, blockLength int, f func(T) (Dataset[U], error)) Dataset[U] {
-	inner := expanded("Interleave", d, f)
+// InterleaveOptions are the options of [Interleave].
+type InterleaveOptions struct {
+	// BlockLength is how many elements are taken from a dataset in each turn, 1 by default.
+	BlockLength int
+
+	_ [0]func()
+}
+
+// Interleave is [FlatMap] with cycleLength datasets open at a time. It takes elements from each in
+// turn, and one that runs out leaves its place to the next. To read the open datasets at once, have
+// f end them with [Dataset.Prefetch]: the order stays the same.
+func Interleave[T, U any](d Dataset[T], cycleLength int, f func(T) (Dataset[U], error), options InterleaveOptions) Dataset[U] {
+	inner, blockLength := expanded("Interleave", d, f), cmp.Or(options.BlockLength, 1)
 	if inner.Err() == nil && min(cycleLength, blockLength) < 1 {
 		return failed[U](fmt.Errorf("data: Interleave needs a cycle length and a block length of at least 1, not %d and %d", cycleLength, blockLength))
 	}

@@ -47,7 +47,7 @@ type CSVOptions struct {
 	// a currency sign, or a full stop after a label.
 	Strip map[string]string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // CSV returns the rows of a table in a text file, or in all that match a pattern as in [ListFiles].

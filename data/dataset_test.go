@@ -250,7 +250,7 @@ func TestReadersStop(t *testing.T) {
 			rows.Batch(2), rows.Prefetch(3).Batch(2).Prefetch(2), rows.Batch(2).Prefetch(100), rows.Batch(2).Shuffle(100), part.Batch(2).Take(9),
 			Map(rows.Batch(2), same, Parallel(3)), Map(ahead, same, Parallel(3)).RepeatForever(), ahead.Concatenate(ahead),
 			Map(Zip(ahead, ahead), firstOf), Sample([]Dataset[Batch]{ahead, ahead}, SampleOptions{}), ahead.Filter(always),
-			FlatMap(Range(0, 3, 1).Prefetch(1), toAhead), Interleave(Range(0, 9, 1).Prefetch(1), 3, 1, toAhead), ahead.Shard(2, 1),
+			FlatMap(Range(0, 3, 1).Prefetch(1), toAhead), Interleave(Range(0, 9, 1).Prefetch(1), 3, toAhead, InterleaveOptions{}), ahead.Shard(2, 1),
 			Map(rows.Batch(2), same, Parallel(2)).Cache(), ahead.CacheFile(t.TempDir() + "/cache"), Unbatch(ahead).PaddedBatch(1),
 			Map(Window(ahead, 2, WindowOptions{}), func(w []Batch) (Batch, error) { return w[0], nil }),
 			Map(rows, same, Parallel(2)).Concatenate(rows).Shuffle(200).Batch(2), FromSeq2(ahead.All(t.Context())),

@@ -50,7 +50,7 @@ func TestFilesAreDealtOut(t *testing.T) {
 		"texts":       {TextFolder("texts", TextOptions{FS: fsys}).Shuffle(9).Repeat(2).Batch(2), [2]int{4, 2}},
 		"images":      {ImageFiles("root", ImageFolderOptions{FS: filesOf("root/a/0.png", "", "root/a/1.png", "", "root/b/2.png", "")}).Batch(2), [2]int{2, 1}},
 		"flat":        {FlatMap(names, open).Batch(2), [2]int{3, 1}},
-		"interleaved": {Interleave(names.Shuffle(9), 2, 1, open).Batch(2), [2]int{3, 1}},
+		"interleaved": {Interleave(names.Shuffle(9), 2, open, InterleaveOptions{}).Batch(2), [2]int{3, 1}},
 	} {
 		if got := hands(t, c.batches); got != c.want {
 			t.Errorf("%s: the readers have %v rows, want %v", name, got, c.want)

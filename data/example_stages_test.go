@@ -36,9 +36,9 @@ func ExampleRandomMap() {
 
 func ExampleInterleave() {
 	lines := data.FromSlice([]string{"a b c", "1 2"})
-	printAll(data.Interleave(lines, 2, 1, func(line string) (data.Dataset[string], error) {
+	printAll(data.Interleave(lines, 2, func(line string) (data.Dataset[string], error) {
 		return data.FromSeq(strings.FieldsSeq(line)), nil
-	}))
+	}, data.InterleaveOptions{}))
 	// Output:
 	// a
 	// 1

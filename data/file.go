@@ -19,7 +19,7 @@ type FileOptions struct {
 	// FS is where paths are looked up, such as an embed.FS. Nil means the operating system's files.
 	FS fs.FS
 
-	_ struct{}
+	_ [0]func()
 }
 
 // NPZ returns the rows of a file written by numpy.savez or numpy.savez_compressed. Each array

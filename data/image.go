@@ -29,7 +29,7 @@ type ImageOptions struct {
 	// MaxPixels refuses an image whose header states more. 0 means 268,435,456, which is 16,384 squared.
 	MaxPixels int
 
-	_ struct{}
+	_ [0]func()
 }
 
 const (

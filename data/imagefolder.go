@@ -30,7 +30,7 @@ type ImageFolderOptions struct {
 	// SkipOtherFormats passes over HEIC, AVIF, JPEG XL and TIFF files, which are otherwise an error.
 	SkipOtherFormats bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ImageFolder returns the images in a folder that has a folder for each class. The column "x" is the

@@ -26,7 +26,7 @@ type JSONLinesOptions struct {
 	SkipMissingTarget bool
 	Encoding          string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // JSONLines returns the rows of a file with a JSON object on each line, or of all that match a pattern

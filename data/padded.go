@@ -54,7 +54,7 @@ type BucketOptions struct {
 	// DropRemainder leaves out the batches that are short of their size at the end.
 	DropRemainder bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // BucketBySequenceLength makes padded batches of elements of about the same length, which wastes less

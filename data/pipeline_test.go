@@ -118,7 +118,7 @@ func uncountedStage[T any](m *pipelineMaker, d Dataset[T], n int) Dataset[T] {
 	case 2:
 		return FlatMap(d.Take(8), expand)
 	case 3:
-		return Interleave(d.Take(8), 1+n%4, 1+n%2, expand)
+		return Interleave(d.Take(8), 1+n%4, expand, InterleaveOptions{BlockLength: 1 + n%2})
 	case 4:
 		return FromSeq2(d.Read(m.t.Context(), Pass{Borrow: true}))
 	case 5:

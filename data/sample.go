@@ -17,7 +17,7 @@ type SampleOptions struct {
 	// hold to the end. Otherwise the rest go on until all have run out.
 	StopOnEmptyDataset bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Sample takes each element from one of the datasets, drawn at random anew for each seed and epoch.

@@ -98,7 +98,7 @@ func TestIndexedDatasetsMakeOnlyWhatIsRead(t *testing.T) {
 	toD := func(int) (Dataset[int], error) { return d, nil }
 	for i, d := range []Dataset[int]{
 		d, d.Shuffle(1000).Shard(2, 1), part, d.Concatenate(d).Shuffle(2000), Map(Zip(d, counting(900)).Shuffle(900), firstOf), d.Take(7).RepeatForever(),
-		FlatMap(counting(3), toD), Interleave(counting(3), 2, 3, toD), Sample([]Dataset[int]{d, d}, SampleOptions{}),
+		FlatMap(counting(3), toD), Interleave(counting(3), 2, toD, InterleaveOptions{BlockLength: 3}), Sample([]Dataset[int]{d, d}, SampleOptions{}),
 	} {
 		want := elements(t, d.Take(401), Pass{})[400]
 		calls = 0
@@ -121,7 +121,7 @@ func TestHugeNumbersDoNotOverflow(t *testing.T) {
 		"[[0] [1]]":                        asText(Window(counting(2), math.MaxInt, WindowOptions{Shift: 1, Stride: math.MaxInt})),
 		"[0 1 0]":                          asText(counting(2).Repeat(math.MaxInt).Take(3)),
 		"[]":                               asText(streamed(counting(0)).Repeat(math.MaxInt)),
-		"[0 0 1]":                          asText(Interleave(Range(1, 3, 1), math.MaxInt, 1, func(n int) (Dataset[int], error) { return counting(n), nil })),
+		"[0 0 1]":                          asText(Interleave(Range(1, 3, 1), math.MaxInt, func(n int) (Dataset[int], error) { return counting(n), nil }, InterleaveOptions{})),
 		fmt.Sprint([]int{math.MaxInt, -1}): asText(Range(math.MaxInt, math.MinInt, math.MinInt)),
 	} {
 		if got := fmt.Sprint(elements(t, d, Pass{})); got != want {
@@ -168,7 +168,7 @@ func TestEveryUserFunctionMayFailOrPanic(t *testing.T) {
 			"RandomMap":              asText(RandomMap(source, func(n int, _ *rand.Rand) (int, error) { return f(n) })),
 			"Filter":                 asText(source.Filter(func(n int) (bool, error) { _, err := f(n); return true, err })),
 			"FlatMap":                asText(FlatMap(source, expand)),
-			"Interleave":             asText(Interleave(source, 2, 2, expand)),
+			"Interleave":             asText(Interleave(source, 2, expand, InterleaveOptions{BlockLength: 2})),
 			"FromFunc":               asText(Window(FromFunc(10, f).Repeat(2), 3, WindowOptions{})),
 			"Key":                    asText(keyed),
 			"Reduce":                 failed[string](reduced),
@@ -275,7 +275,7 @@ func TestMistakesInStagesAreNamed(t *testing.T) {
 		"Filter needs a function":    d.Filter(nil).Err(),
 		"FlatMap needs a function":   FlatMap[int, int](d, nil).Err(),
 		"the zero Dataset":           firstError(t.Context(), FlatMap(d, func(int) (Dataset[int], error) { return Dataset[int]{}, nil }), Pass{}),
-		"not 0 and 1":                Interleave(d, 0, 1, func(int) (Dataset[int], error) { return d, nil }).Err(),
+		"not 0 and 1":                Interleave(d, 0, func(int) (Dataset[int], error) { return d, nil }, InterleaveOptions{}).Err(),
 		"Repeat needs":               d.Repeat(-1).Err(),
 		"index from 0 to 1, not 2":   d.Shard(2, 2).Err(),
 		"Window needs a stride":      Window(d, 2, WindowOptions{Stride: -1}).Err(),

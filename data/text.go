@@ -27,7 +27,7 @@ type TextOptions struct {
 	// Windows-1252 for Western text that is not UTF-8.
 	Encoding string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // composed joins accents to their letters, so that text which looks the same is the same.

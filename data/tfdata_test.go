@@ -58,8 +58,10 @@ func recordedStages() map[string]func(a []int) Dataset[string] {
 		"zip": func(a []int) Dataset[string] {
 			return asText(Map(Zip(counting(a[0]), counting(a[1]).Skip(1)), func(p Pair[int, int]) ([]int, error) { return []int{p.First, p.Second}, nil }))
 		},
-		"flat_map":   func(a []int) Dataset[string] { return asText(FlatMap(counting(a[0]), runOf)) },
-		"interleave": func(a []int) Dataset[string] { return asText(Interleave(counting(a[0]), a[1], a[2], runOf)) },
+		"flat_map": func(a []int) Dataset[string] { return asText(FlatMap(counting(a[0]), runOf)) },
+		"interleave": func(a []int) Dataset[string] {
+			return asText(Interleave(counting(a[0]), a[1], runOf, InterleaveOptions{BlockLength: a[2]}))
+		},
 		"window": func(a []int) Dataset[string] {
 			return asText(Window(counting(a[0]), a[1], WindowOptions{Shift: a[2], Stride: a[3], DropRemainder: a[4] == 1}))
 		},

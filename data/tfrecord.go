@@ -31,7 +31,7 @@ type TFRecordOptions struct {
 	// Shapes states the shapes of columns, which a record does not hold. One dimension may be -1.
 	Shapes map[string][]int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // TFRecord returns the records of a TFRecord file, or of all that match a pattern as in [ListFiles].

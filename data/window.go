@@ -19,7 +19,7 @@ type WindowOptions struct {
 	// DropRemainder leaves out the windows at the end that are short of the size.
 	DropRemainder bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // A slide is the geometry of windows.
@@ -99,7 +99,7 @@ type TimeSeriesOptions struct {
 	// default the end. They set apart a stretch of time for validation.
 	StartIndex, EndIndex int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // TimeSeries returns windows of sequenceLength rows of a series, whose first axis is time, as the

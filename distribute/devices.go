@@ -20,17 +20,17 @@ type Device struct {
 	_ struct{}
 }
 
-// Devices lists the processor and then the GPUs. An error says why GPUs cannot be used, and comes
-// with a list that still holds the processor.
-func Devices() ([]Device, error) {
+// Devices lists the processor, and then the GPUs that this program can use. If one is missing, [Strategy.Err] of
+// [OneDevice] with its name says why.
+func Devices() []Device {
 	threads := fmt.Sprint(runtime.GOMAXPROCS(0), " threads")
 	if runtime.GOMAXPROCS(0) == 1 {
 		threads = "1 thread"
 	}
 	devices := []Device{{Name: "cpu:0", Description: runtime.GOARCH + ", " + threads, Bytes: prim.HostMemory()}}
-	gpus, err := cuda.List()
+	gpus, _ := cuda.List()
 	for _, gpu := range gpus {
 		devices = append(devices, Device{Name: fmt.Sprint("gpu:", gpu.Index), Description: gpu.Name, Bytes: gpu.Bytes})
 	}
-	return devices, err
+	return devices
 }

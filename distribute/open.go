@@ -9,7 +9,6 @@ import (
 	"github.com/argali-ml/argali/internal/cuda"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/replica"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // team is what a strategy comes to in this process.
@@ -23,14 +22,13 @@ type team struct {
 	threads  int
 }
 
-// Team is how Argali's other packages get the strategy's devices. It waits for any other workers to start.
-// Other modules cannot call it, and it is no part of the API.
-func (s Strategy) Team(key wiring.Key) (t team, err error) {
+// Team returns a strategy's devices. It waits for any other workers to start.
+func (internals) Team(s Strategy) (t team, err error) {
 	t = team{strategy: s, Sharding: cmp.Or(s.sharding, ShardRows), threads: s.threads}
 	if err := s.checkSettings(); err != nil {
 		return t, err
 	}
-	world, err := s.World(key)
+	world, err := s.join()
 	if err != nil {
 		return t, err
 	}

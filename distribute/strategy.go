@@ -1,8 +1,6 @@
-// Package distribute says where a model runs.
 package distribute
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,7 +8,6 @@ import (
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/cuda"
 	"github.com/argali-ml/argali/internal/function"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // maxThreads is far above any machine, and keeps a slip of the finger from exhausting memory.
@@ -89,9 +86,6 @@ func (s Strategy) WithThreads(n int) Strategy {
 	return s
 }
 
-// Threads returns the cap on threads, or 0 if there is none.
-func (s Strategy) Threads() int { return s.threads }
-
 // WithPrecision trades accuracy for speed on a GPU. The default is [Float32], which is all that the processor takes.
 func (s Strategy) WithPrecision(p Precision) Strategy {
 	s.precision = p
@@ -121,22 +115,6 @@ func (s Strategy) checkSettings() error {
 		return fmt.Errorf("the precision must be %s, %s or %s, not %q", Float32, TF32, MixedBFloat16, s.precision)
 	}
 	return s.checkWorkerSettings()
-}
-
-// GPU is how Argali's other packages get the GPU of a strategy with one device, or nil for the processor.
-// Other modules cannot call it, and it is no part of the API.
-func (s Strategy) GPU(wiring.Key) (function.Device, error) {
-	if err := s.checkSettings(); err != nil {
-		return nil, err
-	}
-	if s.kind != oneDevice {
-		return nil, errors.New("this runs on one device; only Fit, Evaluate and Predict take several")
-	}
-	gpus, err := s.open(s.names())
-	if len(gpus) == 0 {
-		return nil, err
-	}
-	return gpus[0], err
 }
 
 // open returns the GPUs that the names stand for, and none for the processor.

@@ -46,7 +46,7 @@ func TestWhatIsRefused(t *testing.T) {
 }
 
 func TestTheDefaultBuildListsTheProcessor(t *testing.T) {
-	devices, err := Devices()
+	devices, err := Devices(), OneDevice("gpu:0").Err()
 	if len(devices) != 1 || devices[0].Name != "cpu:0" || !errors.Is(err, cuda.ErrNotBuilt) {
 		t.Errorf("got %v and %v", devices, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/argali-ml/argali/internal/collective"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // Protocol is what carries the sums between replicas.
@@ -93,16 +92,15 @@ func (w Worker) IsChief() bool { return w.Index == 0 }
 // Worker returns the place of this process. Under any strategy but [MultiWorker] it is the only worker.
 // Under that one, the first call waits for the others to start.
 func (s Strategy) Worker() (Worker, error) {
-	world, err := s.World(wiring.Key{})
+	world, err := s.join()
 	if world == nil || err != nil {
 		return Worker{Count: 1}, err
 	}
 	return Worker{Index: world.Rank(), Count: world.Size()}, nil
 }
 
-// World is how Argali's other packages reach the other workers. It is nil unless the strategy is
-// [MultiWorker]. Other modules cannot call it, and it is no part of the API.
-func (s Strategy) World(wiring.Key) (collective.World, error) {
+// join returns the other workers, or nil unless the strategy is MultiWorker.
+func (s Strategy) join() (collective.World, error) {
 	if err := s.checkWorkerSettings(); err != nil || s.kind != multiWorker {
 		return nil, err
 	}
@@ -111,12 +109,3 @@ func (s Strategy) World(wiring.Key) (collective.World, error) {
 	}
 	return collective.Join(s.limits)
 }
-
-// In is how Argali's tests give a [MultiWorker] its world. Other modules cannot call it, and it is no part of the API.
-func (s Strategy) In(_ wiring.Key, world collective.World) Strategy {
-	s.world = world
-	return s
-}
-
-// IsMultiWorker is how Argali's other packages tell a [MultiWorker] without joining its job. It is no part of the API.
-func (s Strategy) IsMultiWorker(wiring.Key) bool { return s.kind == multiWorker }

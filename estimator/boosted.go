@@ -68,7 +68,7 @@ func newBoosted(m BoostedTreesClassifier, of task, c RunConfig) (learner, error)
 
 func checkProcessor(s distribute.Strategy) error {
 	const advice = "boosted trees run on the processor of one process, so their strategy can only choose the threads"
-	if gpu, err := s.GPU(key); err != nil {
+	if gpu, err := strategies.GPU(s); err != nil {
 		return fmt.Errorf("%s: %w", advice, err)
 	} else if gpu != nil {
 		return errors.New(advice)

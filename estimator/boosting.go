@@ -36,7 +36,7 @@ func (b *boosted) prepare(ctx context.Context, t *team, spec TrainSpec) (_ train
 	if len(spec.Hooks) > 0 {
 		return nil, errTreeHooks
 	}
-	r := &boosting{team: t, boosted: b, maxSteps: spec.MaxSteps, pool: parallel.NewPool(t.Strategy.Threads())}
+	r := &boosting{team: t, boosted: b, maxSteps: spec.MaxSteps, pool: parallel.NewPool(strategies.Threads(t.Strategy))}
 	if r.forest, _, err = newestForest(t, t.ModelDir); err != nil {
 		return nil, err
 	}

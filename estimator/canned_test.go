@@ -205,7 +205,7 @@ func TestTreesExplainThemselves(t *testing.T) {
 	want(t, "leaves", []any{got.Get("leaf_indices").Shape(), kit.Must(keras.Values[int32](got.Get("leaf_indices")))}, "[[6 1] [1 0 3 3 2 2]]")
 	model := kit.Must(e.KerasModel())
 	kit.WantClose(t, "as a Keras model", kit.Floats(kit.Must(model.Predict(t.Context(), probes, keras.PredictOptions{Progress: io.Discard}))[0]), []float32{11, 10, 1, 1, 0, 0}, 1e-5)
-	kit.Check(t, export.ONNX(model, filepath.Join(t.TempDir(), "trees.onnx")))
+	kit.Check(t, export.ONNX(model, filepath.Join(t.TempDir(), "trees.onnx"), export.ONNXOptions{}))
 
 	// The splits by the flag gain 7.5 and 15.
 	for cost, leaves := range map[float64]int32{7: 4, 8: 3, 16: 2} {

@@ -106,7 +106,7 @@ func (c RunConfig) settled() (RunConfig, error) {
 		}
 	}
 	switch {
-	case c.Cluster != nil && !c.Strategy.IsMultiWorker(key):
+	case c.Cluster != nil && !strategies.IsMultiWorker(c.Strategy):
 		return c, errors.New("a Cluster needs the strategy distribute.MultiWorker")
 	case min(c.CheckpointSteps, c.SummarySteps, c.KeepCheckpoints) < 0:
 		return c, errors.New("the steps between checkpoints and summaries, and the checkpoints to keep, must not be negative")

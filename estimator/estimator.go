@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
@@ -15,9 +16,10 @@ import (
 )
 
 var (
-	key       wiring.Key
-	internals = engine.Internals(key)
-	backstage = keras.Internals(key)
+	key        wiring.Key
+	internals  = engine.Internals(key)
+	backstage  = keras.Internals(key)
+	strategies = distribute.Internals(key)
 )
 
 // Model is what an [Estimator] trains: a canned model, a [ModelFunc], [FromKeras] or [FromSavedModel].
@@ -257,7 +259,7 @@ type PredictOptions struct {
 	// LeafIndices, for boosted trees, adds the column "leaf_indices": for each tree the number of the row's leaf.
 	LeafIndices bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Predict returns what the newest checkpoint says of each row, with a column for each of the model's outputs. A

@@ -40,7 +40,7 @@ type LatestExporter struct {
 	// SkipKerasFile is that of [export.SavedModelOptions]. [FromSavedModel] cannot open such an export.
 	SkipKerasFile bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // BestExporter exports after an evaluation that beats those of all its exports, of earlier runs too. So its newest
@@ -54,7 +54,7 @@ type BestExporter struct {
 	Keep          int    `default:"5" min:"1"`
 	SkipKerasFile bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (x *LatestExporter) exporter() exporter {

@@ -177,7 +177,7 @@ func (d *driver) summarize(e *keras.Event) error {
 		return err
 	}
 	logs[speedTag] = d.clock.lap(d.step)
-	own, err := d.probe.measure(context.WithoutCancel(d.ctx), backstage.Batch(e), d.Strategy.Threads())
+	own, err := d.probe.measure(context.WithoutCancel(d.ctx), backstage.Batch(e), strategies.Threads(d.Strategy))
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type FollowOptions struct {
 	// Interval is the time between two looks at the folder, a second by default.
 	Interval time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Follow evaluates and exports the checkpoints that another process writes with [Estimator.Train], which so never

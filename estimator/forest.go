@@ -28,7 +28,7 @@ const scoresColumn = "argali_scores"
 
 func newForest(f *trees.Forest, t *team) *forest {
 	return &forest{
-		Forest: f, metadata: t.Metadata, pool: parallel.NewPool(t.Strategy.Threads()), encoder: trees.NewEncoder(f.Columns), walker: f.Walker(),
+		Forest: f, metadata: t.Metadata, pool: parallel.NewPool(strategies.Threads(t.Strategy)), encoder: trees.NewEncoder(f.Columns), walker: f.Walker(),
 		head: sync.OnceValues(func() (*keras.Model, error) {
 			scores := keras.Input(scoresColumn, len(f.Bias))
 			return headOf(f).model(keras.Tensors{scores}, scores, keras.CompileOptions{})

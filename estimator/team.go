@@ -21,16 +21,14 @@ type team struct {
 
 // alone returns a team of this process, which joins no job.
 func (c RunConfig) alone() *team {
-	if c.Strategy.IsMultiWorker(key) {
-		c.Strategy = distribute.Strategy{}.WithThreads(c.Strategy.Threads())
-	}
+	c.Strategy = strategies.Alone(c.Strategy)
 	return &team{RunConfig: c}
 }
 
 // join waits for the other workers, if the strategy has any.
 func (c RunConfig) join() (t *team, err error) {
 	t = &team{RunConfig: c}
-	if t.world, err = c.Strategy.World(key); err != nil {
+	if t.world, err = strategies.World(c.Strategy); err != nil {
 		return nil, err
 	}
 	if !t.isChief() {

@@ -25,7 +25,7 @@ func together(t *testing.T, workers int, folder string, work func(rank int, c es
 	unused := filepath.Join(t.TempDir(), "unused")
 	for rank, world := range collective.InMemory(workers) {
 		c := config(folder)
-		if c.Strategy = distribute.MultiWorker().In(wiring.Key{}, world); rank > 0 {
+		if c.Strategy = distribute.Internals(wiring.Key{}).In(distribute.MultiWorker(), world); rank > 0 {
 			c.ModelDir = unused
 		}
 		all.Go(func() { work(rank, c) })

@@ -16,7 +16,7 @@ func ExampleONNX() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := export.ONNX(model, "species.onnx"); err != nil {
+	if err := export.ONNX(model, "species.onnx", export.ONNXOptions{}); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -27,7 +27,7 @@ func ExampleUnsupportedError() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(export.ONNX(model, filepath.Join(os.TempDir(), "city.onnx")))
+	fmt.Println(export.ONNX(model, filepath.Join(os.TempDir(), "city.onnx"), export.ONNXOptions{}))
 	// Output:
 	// the model cannot be exported as ONNX:
 	//   hashing: hashes its input, and ONNX has no hash function

@@ -55,7 +55,7 @@ func sequential(t *testing.T, input keras.Tensor, all ...keras.Layer) *keras.Mod
 func onnxGraph(t *testing.T, model *keras.Model) proto {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "model.onnx")
-	err := ONNX(model, path)
+	err := ONNX(model, path, ONNXOptions{})
 	contents, unread := os.ReadFile(path)
 	if err := errors.Join(err, unread); err != nil {
 		t.Fatal(err)
@@ -135,7 +135,7 @@ func TestONNXListsAllThatItCannotExpress(t *testing.T) {
 		&layers.Hashing{Name: "hash", NumBins: 5}, &layers.Embedding{InputDim: 5, OutputDim: 2}, inner,
 		own("slope", func(x keras.Tensor) keras.Tensor { return ops.Gradients(ops.Square(x), x)[0] }),
 		&layers.LSTM{Name: "memory", Units: 2, Stateful: true})
-	got := refusals(t, func(path string) error { return ONNX(model, path) })
+	got := refusals(t, func(path string) error { return ONNX(model, path, ONNXOptions{}) })
 	want := map[string]string{"tidy": "regular expression", "hash": "hash function", "inner/stock": "no counterpart", "slope": "gradients", "memory": "keeps a state"}
 	if !maps.EqualFunc(got, want, strings.Contains) {
 		t.Errorf("the problems are %q, want %q", got, want)
@@ -152,8 +152,8 @@ func TestONNXRefusesAFileBeyondItsLimit(t *testing.T) {
 
 func TestAModelThatWasNeverMadeIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
-	for _, f := range []func(*keras.Model, string) error{ONNX, Safetensors, LoadSafetensors} {
-		if err := f(nil, path); err == nil || !strings.Contains(err.Error(), "was not made") {
+	for _, err := range []error{ONNX(nil, path, ONNXOptions{}), Safetensors(nil, path, SafetensorsOptions{}), LoadSafetensors(nil, path)} {
+		if err == nil || !strings.Contains(err.Error(), "was not made") {
 			t.Errorf("the error is %v", err)
 		}
 	}

@@ -14,9 +14,14 @@ import (
 	"github.com/argali-ml/argali/keras"
 )
 
+// SafetensorsOptions are the options of [Safetensors]. There are none yet.
+type SafetensorsOptions struct {
+	_ [0]func()
+}
+
 // Safetensors writes the model's weights, each under its path, such as "dense/kernel", and in Keras's
 // layout. The file has no layers, vocabularies or optimizer state.
-func Safetensors(model *keras.Model, path string) error {
+func Safetensors(model *keras.Model, path string, _ SafetensorsOptions) error {
 	values, err := model.Weights()
 	if err != nil {
 		return err

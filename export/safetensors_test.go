@@ -32,7 +32,7 @@ func TestSafetensorsGoByPath(t *testing.T) {
 	source, same := build(&layers.Dense{Name: "last", Units: 2}), build(&layers.Dense{Name: "last", Units: 2})
 	// A model around the source gives its variables other paths, which must not reach the source's file.
 	sequential(t, keras.Input("x", 3), source)
-	if err := errors.Join(Safetensors(source, path), LoadSafetensors(same, path)); err != nil {
+	if err := errors.Join(Safetensors(source, path, SafetensorsOptions{}), LoadSafetensors(same, path)); err != nil {
 		t.Fatal(err)
 	}
 	if got, want := weightsOf(t, same), weightsOf(t, source); !reflect.DeepEqual(got, want) {

@@ -14,7 +14,7 @@ type SavedModelOptions struct {
 	// have layers that are not registered, but only TensorFlow can load it.
 	SkipKerasFile bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // SavedModel writes a folder that TensorFlow and TensorFlow Serving load, with the tag "serve", the signature

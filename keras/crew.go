@@ -13,6 +13,8 @@ import (
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
+var strategies = distribute.Internals(wiring.Key{})
+
 // crew is the workers that make one call of Fit, Evaluate or Predict together. A nil one is a process on its own.
 //
 // Whatever the workers do together starts with a roll call. One that fails in between answers the next roll
@@ -58,7 +60,7 @@ const (
 
 // together runs work with the crew of a strategy, and a context that ends on all its workers at the same point.
 func together(ctx context.Context, strategy distribute.Strategy, work func(context.Context, *crew) error) error {
-	world, err := strategy.World(wiring.Key{})
+	world, err := strategies.World(strategy)
 	switch {
 	case err != nil:
 		return err

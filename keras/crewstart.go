@@ -40,7 +40,7 @@ func (c *crew) muster(m *Model, strategy distribute.Strategy, callbacks []Callba
 	if c == nil {
 		return nil
 	}
-	team, err := strategy.Team(wiring.Key{})
+	team, err := strategies.Team(strategy)
 	if err != nil {
 		return err
 	}

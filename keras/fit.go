@@ -101,11 +101,11 @@ func (m *Model) fit(ctx context.Context, batches data.Dataset[data.Batch], o Fit
 // short of the values in them, and what its callbacks would refuse. It trains nothing, and asks no
 // other worker.
 func (m *Model) Check(ctx context.Context, batches data.Dataset[data.Batch], o FitOptions) error {
-	if o.Strategy.IsMultiWorker(wiring.Key{}) {
+	if strategies.IsMultiWorker(o.Strategy) {
 		if err := o.Strategy.Err(); err != nil {
 			return err
 		}
-		o.Strategy = distribute.Strategy{}.WithThreads(o.Strategy.Threads())
+		o.Strategy = strategies.Alone(o.Strategy)
 	}
 	f, err := m.newFitting(batches, o, nil)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/replica"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // mode is what is done with a batch.
@@ -255,7 +254,7 @@ type deviceKey struct {
 
 // open finds the job's device, which the model keeps, since its programs are planned for it.
 func (j *job) open(strategy distribute.Strategy) error {
-	team, err := strategy.Team(wiring.Key{})
+	team, err := strategies.Team(strategy)
 	if err != nil {
 		return err
 	}

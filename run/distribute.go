@@ -90,7 +90,7 @@ func (d *document) join() error {
 		}
 		return nil
 	}
-	world, err := d.strategy().World(wiring.Key{})
+	world, err := distribute.Internals(wiring.Key{}).World(d.strategy())
 	if !d.reportAt(d.pos("distribute", "strategy"), "distribute.strategy: ", err) || world == nil {
 		return nil
 	}

@@ -40,7 +40,7 @@ type Options struct {
 	// Logger is told of reloads and of the model's failures, never of a request's values: [slog.Default].
 	Logger *slog.Logger
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (o Options) filled() (Options, error) {

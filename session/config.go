@@ -32,7 +32,7 @@ type Config struct {
 	// LogPlacement, if set, is told each node's device when a new combination of fetches and updates is first run.
 	LogPlacement io.Writer
 
-	_ struct{}
+	_ [0]func()
 }
 
 // device is somewhere that nodes run.

@@ -89,7 +89,7 @@ type RunOptions struct {
 	// Metadata, if set, is filled with what the run took. On a GPU that slows it.
 	Metadata *RunMetadata
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Run computes what the fetches and the updates need, and no more, and returns the values of the fetches. A run

@@ -31,7 +31,7 @@ type Options struct {
 	// Progress gets the bar of a download, if it is a terminal. Nil means standard error.
 	Progress io.Writer
 
-	_ struct{}
+	_ [0]func()
 }
 
 // MNIST returns 60,000 training and 10,000 test images of handwritten digits, of 28 by 28 pixels from

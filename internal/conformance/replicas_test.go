@@ -113,7 +113,7 @@ func TestWorkersWithGPUsTrainAsOneDoes(t *testing.T) {
 		counts := allReduces(func() {
 			var working sync.WaitGroup
 			for i, world := range collective.InMemory(2) {
-				strategy := distribute.MultiWorker().WithProtocol(protocol).In(wiring.Key{}, world)
+				strategy := distribute.Internals(wiring.Key{}).In(distribute.MultiWorker().WithProtocol(protocol), world)
 				working.Go(func() { got[i], errs[i] = outcome(t, sharedModel(), strategy) })
 			}
 			working.Wait()

@@ -36,7 +36,7 @@ func TestModelsRunHostOpsAndExportersRefuseThem(t *testing.T) {
 		model := kit.Must(modelOf(f))
 		predicted := kit.Must(model.Predict(t.Context(), identity, keras.PredictOptions{Progress: io.Discard}))
 		kit.WantClose(t, refusal, kit.Floats(predicted[0]), []float32{1, 0, 0, 1}, 0)
-		kit.WantError(t, export.ONNX(model, filepath.Join(t.TempDir(), "model.onnx")), refusal)
+		kit.WantError(t, export.ONNX(model, filepath.Join(t.TempDir(), "model.onnx"), export.ONNXOptions{}), refusal)
 		kit.WantError(t, export.SavedModel(model, filepath.Join(t.TempDir(), "model"), export.SavedModelOptions{}), refusal)
 	}
 }

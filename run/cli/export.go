@@ -16,8 +16,12 @@ import (
 )
 
 var exporters = map[string]func(model *keras.Model, path string) error{
-	"onnx":        export.ONNX,
-	"safetensors": export.Safetensors,
+	"onnx": func(model *keras.Model, path string) error {
+		return export.ONNX(model, path, export.ONNXOptions{})
+	},
+	"safetensors": func(model *keras.Model, path string) error {
+		return export.Safetensors(model, path, export.SafetensorsOptions{})
+	},
 	"saved_model": func(model *keras.Model, path string) error {
 		return export.SavedModel(model, path, export.SavedModelOptions{})
 	},

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/session"
 )
 
@@ -30,8 +29,7 @@ func kernelsCommand() *cobra.Command {
 			for _, k := range kernels {
 				lines = append(lines, k.Op+"\t"+k.Device+"\t"+strings.Trim(fmt.Sprintf("%v", k.DTypes), "[]"))
 			}
-			_, whyNoGPU := distribute.Devices()
-			return printDeviceTable(c, lines, whyNoGPU)
+			return printDeviceTable(c, lines)
 		},
 	}
 }

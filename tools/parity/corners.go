@@ -93,7 +93,7 @@ func record(name string, shape []int, wire func(tensor) tensors, batches ...*ker
 	x := keras.InputWith(keras.InputOptions{Name: "x", Shape: shape, DType: batches[0].DType()})
 	model := must(keras.NewModel(tensors{x}, wire(x)))
 	model.SetSeed(1)
-	check(export.ONNX(model, filepath.Join(os.Args[1], name+".onnx")))
+	check(export.ONNX(model, filepath.Join(os.Args[1], name+".onnx"), export.ONNXOptions{}))
 	for i, batch := range batches {
 		columns := []data.Column{{Name: "x", Values: batch}}
 		rows := data.FromColumns(columns...).Batch(batch.Shape()[0])
@@ -228,7 +228,7 @@ func passWeights() {
 	log.SetPrefix("safetensors: ")
 	model := must(keras.NewSequential(keras.Input("x", 64), &layers.Dense{Name: "first", Units: 1024}, &layers.Dense{Name: "last", Units: 3}))
 	check(export.LoadSafetensors(model, filepath.Join(os.Args[1], "theirs.safetensors")))
-	check(export.Safetensors(model, filepath.Join(os.Args[1], "ours.safetensors")))
+	check(export.Safetensors(model, filepath.Join(os.Args[1], "ours.safetensors"), export.SafetensorsOptions{}))
 }
 
 func main() {
