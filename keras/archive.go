@@ -24,7 +24,7 @@ const (
 	weightsMember  = "model.weights.h5"
 )
 
-// The limits of a file. docs/files.md states them.
+// The limits of a file. docs/formats.md states them.
 const (
 	maxFileSize = 64 << 30
 	// The JSON values and the lines of vocabularies may number spareValues more than the file has

@@ -8,7 +8,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 )
 
-// The limits of a config. docs/files.md states them.
+// The limits of a config. docs/formats.md states them.
 const (
 	maxLayers  = 50_000
 	maxNesting = codec.MaxNesting

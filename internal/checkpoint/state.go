@@ -1,5 +1,5 @@
 // Package checkpoint has the files from which a Fit resumes, and the folder that holds them. It knows no
-// models. docs/checkpoints.md specifies the format, which later releases must go on reading.
+// models. docs/formats.md specifies the format, which later releases must go on reading.
 package checkpoint
 
 import (

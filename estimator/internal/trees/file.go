@@ -9,7 +9,7 @@ import (
 	"math"
 )
 
-// docs/estimator.md specifies the file, which later releases must go on reading.
+// docs/formats.md specifies the file, which later releases must go on reading.
 const (
 	magic = "argali trees\n"
 	// format is the version that is written, and the newest that is read.
