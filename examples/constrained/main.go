@@ -1,4 +1,4 @@
-// Command constrained trains one network on the Adult census twice: freely, and so that it finds at least 90% of
+// Constrained trains one network on the Adult census twice: freely, and so that it finds at least 90% of
 // those who earn more than $50,000.
 //
 //	go run ./examples/constrained adult.data adult.test
@@ -24,10 +24,14 @@ import (
 
 type rows = data.Dataset[data.Example]
 
+var (
+	epochs = flag.Int("epochs", 10, "passes over the training rows")
+	seed   = flag.Int64("seed", 1, "the seed of the weights and of the order of the rows")
+)
+
 func main() {
-	seed := flag.Int64("seed", 1, "the seed of the weights and of the order of the rows")
 	if flag.Parse(); flag.NArg() != 2 {
-		log.Fatal("usage: constrained [-seed N] adult.data adult.test")
+		log.Fatal("usage: constrained [-epochs N] [-seed N] adult.data adult.test")
 	}
 	options := data.CSVOptions{
 		Names: []string{
@@ -42,18 +46,18 @@ func main() {
 	test := data.CSV[data.Example](flag.Arg(1), options)
 
 	for _, constraint := range []lagrange.Constraint{nil, &lagrange.Recall{AtLeast: 0.9, Margin: 0.02}} {
-		if err := run(context.Background(), *seed, train, test, constraint); err != nil {
+		if err := run(context.Background(), train, test, constraint); err != nil {
 			log.Fatal(err)
 		}
 	}
 }
 
-func run(ctx context.Context, seed int64, train, test rows, constraint lagrange.Constraint) error {
+func run(ctx context.Context, train, test rows, constraint lagrange.Constraint) error {
 	model, err := newModel(ctx, train.Batch(1024))
 	if err != nil {
 		return err
 	}
-	model.SetSeed(seed)
+	model.SetSeed(*seed)
 	options := keras.CompileOptions{
 		Optimizer: &optimizers.Adam{},
 		Loss:      &losses.BinaryCrossentropy{},
@@ -69,7 +73,7 @@ func run(ctx context.Context, seed int64, train, test rows, constraint lagrange.
 	if err := model.Compile(options); err != nil {
 		return err
 	}
-	if _, err := model.Fit(ctx, train.Shuffle(40_000).Batch(256), keras.FitOptions{Epochs: 10, Progress: io.Discard}); err != nil {
+	if _, err := model.Fit(ctx, train.Shuffle(40_000).Batch(256), keras.FitOptions{Epochs: *epochs, Progress: io.Discard}); err != nil {
 		return err
 	}
 	for i, part := range []rows{train, test} {

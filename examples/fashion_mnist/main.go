@@ -1,9 +1,14 @@
 // Fashion_mnist trains a convolutional network to tell ten kinds of clothes apart, and saves it as
 // fashion_mnist.keras. It is configs/fashion_mnist.yaml in Go.
+//
+//	go run ./examples/fashion_mnist
+//
+// The first run downloads 30 MB into the user's cache. The images are by Zalando SE, under the MIT license.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -18,9 +23,14 @@ import (
 	"github.com/argali-ml/argali/optimizers/schedules"
 )
 
-const epochs, batchSize = 10, 128
+var (
+	epochs = flag.Int("epochs", 10, "passes over the training images")
+	rows   = flag.Int("rows", 60_000, "the most images to train on")
+	dir    = flag.String("dir", "", "a `folder` with the dataset, in place of a download")
+)
 
 func main() {
+	flag.Parse()
 	if err := run(); err != nil {
 		log.Fatal(err)
 	}
@@ -30,21 +40,24 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
-	train, test, err := datasets.FashionMNIST(ctx, datasets.Options{})
+	train, test, err := datasets.FashionMNIST(ctx, datasets.Options{Dir: *dir})
 	if err != nil {
 		return err
 	}
-	batches := train.Shuffle(60_000).Batch(batchSize)
+	batches := train.Take(*rows).Shuffle(*rows).Batch(128)
 	steps, _ := batches.Len()
-	model, err := newModel(epochs * steps)
+	model, err := newModel(*epochs * steps)
 	if err != nil {
 		return err
 	}
-	history, err := model.Fit(ctx, batches, keras.FitOptions{Epochs: epochs, Validation: test.Batch(batchSize)})
+	if _, err := model.Fit(ctx, batches, keras.FitOptions{Epochs: *epochs}); err != nil {
+		return err
+	}
+	logs, err := model.Evaluate(ctx, test.Batch(128), keras.EvaluateOptions{})
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Test accuracy: %.2f%%\n", 100*history.Metrics["val_accuracy"][epochs-1])
+	fmt.Printf("held-out accuracy: %.3f\n", logs["accuracy"])
 	return model.Save("fashion_mnist.keras")
 }
 
@@ -70,6 +83,6 @@ func newModel(steps int) (*keras.Model, error) {
 	return model, model.Compile(keras.CompileOptions{
 		Optimizer: &optimizers.Adam{Schedule: &schedules.CosineDecay{InitialLearningRate: 2e-3, DecaySteps: float64(steps)}},
 		Loss:      &losses.SparseCategoricalCrossentropy{},
-		Metrics:   []keras.Metric{&metrics.SparseCategoricalAccuracy{Name: "accuracy"}},
+		Metrics:   []keras.Metric{metrics.Named("accuracy")},
 	})
 }
