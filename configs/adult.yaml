@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # Predicts from census records whether a person earns more than $50,000 a year.
 #
 # The data is not part of Argali. Save adult.data and adult.test from https://archive.ics.uci.edu/dataset/2/adult

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # Boosted trees for the census records of adult.yaml, which says where to get them. All settings are the defaults.
 estimator:
   model: BoostedTreesClassifier

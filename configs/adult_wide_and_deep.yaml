@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # A wide-and-deep estimator for the census records of adult.yaml, which says where to get them.
 #
 # Run it again, after a kill or with a higher estimator.max_steps, and it carries on. The best model so far is

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # A small convolutional network on the 1,797 handwritten digits that are built into Argali.
 # It downloads nothing and trains in seconds.
 seed: 7

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # A functional model: a residual block on the built-in digits. Each node of the graph says what it
 # reads, and which layers it applies.
 seed: 7

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # Fashion-MNIST: 60,000 pictures of clothes to train on, and 10,000 to test on. The first run
 # downloads 30 MB into the user's cache. examples/fashion_mnist is the same in Go.
 seed: 7

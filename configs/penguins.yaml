@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # Tells three species of penguin apart, from a table with text columns and missing values.
 #
 # The data is not part of Argali. Save penguins.csv from https://allisonhorst.github.io/palmerpenguins/ beside

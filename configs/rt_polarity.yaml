@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=run.schema.json
 # Tells favourable sentences of film reviews from unfavourable ones, by their words and pairs of words.
 #
 # The data is not part of Argali. Unpack "sentence polarity dataset v1.0" from

@@ -72,6 +72,12 @@ func TestEveryConfigIsSound(t *testing.T) {
 	}
 	standIns["adult_trees.yaml"] = standIns["adult.yaml"]
 	standIns["adult_wide_and_deep.yaml"] = []string{"data.train.csv.path=" + standIn("more", strings.Repeat(person+"<=50K\n"+person+">50K\n", 10))}
+	base := must(keras.NewSequential(keras.Input("image", 28, 28, 1), &layers.Flatten{}))
+	check(t, base.Save(filepath.Join(dir, "base.keras")))
+	standIns["digits_transfer.yaml"] = []string{"model.layers.2.from=" + filepath.Join(dir, "base.keras")}
+	standIns["penguins_mass.yaml"] = []string{"data.train.csv.path=" + standIn("mass", "flipper_length_mm,body_mass_g\n"+strings.Repeat("181,3750.5\nNA,NA\n", 10))}
+	// This build has no MPI. .ci/examples trains the file as it is.
+	standIns["fashion_mnist_workers.yaml"] = []string{"distribute.strategy=one_device"}
 	paths := must(filepath.Glob("../configs/*.yaml"))
 	if len(paths) == 0 {
 		t.Fatal("there are no configs")
