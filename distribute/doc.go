@@ -5,7 +5,7 @@
 //	history, err := model.Fit(ctx, train.Batch(512), keras.FitOptions{Epochs: 10, Strategy: strategy})
 //
 // [OneDevice] is the processor or a GPU, [Mirrored] several devices of this process, and [MultiWorker] those of
-// several processes, which mpirun or [Launch] starts. The batch size is global: each device computes its rows of a
+// several processes, which mpirun or package client starts. The batch size is global: each device computes its rows of a
 // batch, and the gradients are summed.
 //
 // "cpu:0", "cpu:1" and so on divide the processor's cores, so a mirrored run can be tried on any machine. GPUs need

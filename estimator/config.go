@@ -11,6 +11,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
@@ -38,9 +39,9 @@ type RunConfig struct {
 	// Protocol, if set, replaces that of the Strategy.
 	Protocol distribute.Protocol
 	// Cluster, if set, makes this process a standalone client: Train and TrainAndEvaluate run on workers that it
-	// starts there, as [distribute.Launch] describes, and return the chief's result. The Strategy is the workers',
+	// starts there, as [client.Launch] describes, and return the chief's result. The Strategy is the workers',
 	// and must be MultiWorker. All other calls run on this machine's processor, and need to see ModelDir.
-	Cluster *distribute.Cluster
+	Cluster *client.Cluster
 	// Metadata is added to that of the model, in checkpoints and exports.
 	Metadata map[string]string
 	// Progress gets a line for each checkpoint, evaluation and export. The default is standard error.

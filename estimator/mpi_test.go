@@ -19,6 +19,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/distribute/mpi"
 	"github.com/argali-ml/argali/estimator"
 	"github.com/argali-ml/argali/internal/openmpi/mpitest"
@@ -56,7 +57,7 @@ func TestMain(m *testing.M) {
 		hooks = atStep(18, func() error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) })
 	}
 	if role == "client" {
-		c.Cluster = &distribute.Cluster{Hosts: []string{"localhost:2"}, MPIRun: append([]string{"mpirun"}, mpitest.Options()...)}
+		c.Cluster = &client.Cluster{Hosts: []string{"localhost:2"}, MPIRun: append([]string{"mpirun"}, mpitest.Options()...)}
 	}
 	r, err := job(c, hooks)
 	if err := errors.Join(err, mpi.Finalize()); err != nil {

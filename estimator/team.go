@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/guard"
 )
@@ -50,7 +50,7 @@ func launch[T any](ctx context.Context, c RunConfig, work func(context.Context, 
 	if c.Cluster == nil {
 		return joined(ctx)
 	}
-	return distribute.Launch(ctx, *c.Cluster, joined)
+	return client.Launch(ctx, *c.Cluster, joined)
 }
 
 func (t *team) isChief() bool { return t.world == nil || t.world.Rank() == 0 }

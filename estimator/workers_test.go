@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/estimator"
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/format/tfevents/eventtest"
@@ -132,6 +133,6 @@ func TestMirrored(t *testing.T) {
 
 	c.Protocol = distribute.NCCL
 	kit.WantError(t, errorOf(kit.Must(estimator.New(function, c)).Train(t.Context(), estimator.TrainSpec{Data: points(1), MaxSteps: 10})), "nccl needs GPUs")
-	c.Cluster = &distribute.Cluster{Hosts: []string{"localhost"}}
+	c.Cluster = &client.Cluster{Hosts: []string{"localhost"}}
 	kit.WantError(t, errorOf(estimator.New(function, c)), "needs the strategy distribute.MultiWorker")
 }

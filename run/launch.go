@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/launch"
 	"github.com/argali-ml/argali/keras"
@@ -30,13 +30,13 @@ type delivery struct {
 
 func (r *Result) paths() []string { return []string{r.ModelPath, r.HistoryPath, r.ResolvedPath} }
 
-// Launch is [File] on the workers of a cluster, from a process that is none of them. See [distribute.Launch] for how they
+// Launch is [File] on the workers of a cluster, from a process that is none of them. See [client.Launch] for how they
 // start and stop. Their command may also be "argali worker", which needs nothing of this program.
 //
 // The workers are sent the run file, but read its data on their own machines. The results are saved in the output folder on
 // the chief's machine, which keeps the checkpoints, and on this one. Result.Model is nil: load Result.ModelPath.
 // The workers call options.Callbacks, so those need a cluster that runs this program.
-func Launch(ctx context.Context, path string, cluster distribute.Cluster, options Options) (*Result, error) {
+func Launch(ctx context.Context, path string, cluster client.Cluster, options Options) (*Result, error) {
 	c := launch.Cluster{Hosts: cluster.Hosts, Command: cluster.Command, Dir: cluster.Dir, MPIRun: cluster.MPIRun, Progress: cluster.Progress}
 	if c.Progress == nil {
 		c.Progress = options.Progress

@@ -18,6 +18,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/internal/openmpi/mpitest"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/keras"
@@ -270,13 +271,13 @@ func TestMPIClientCancels(t *testing.T) {
 
 // launchSelf is a program that is its own client.
 func launchSelf() string {
-	cluster := distribute.Cluster{Hosts: []string{"localhost:2"}, MPIRun: append([]string{"mpirun"}, mpitest.Options()...), Progress: io.Discard}
+	cluster := client.Cluster{Hosts: []string{"localhost:2"}, MPIRun: append([]string{"mpirun"}, mpitest.Options()...), Progress: io.Discard}
 	work := func(context.Context) ([]int, error) {
 		worker, err := distribute.MultiWorker().Worker()
 		return []int{worker.Index, worker.Count}, err
 	}
-	place, err := distribute.Launch(context.Background(), cluster, work)
-	_, again := distribute.Launch(context.Background(), cluster, work)
+	place, err := client.Launch(context.Background(), cluster, work)
+	_, again := client.Launch(context.Background(), cluster, work)
 	return fmt.Sprint(place, err, again)
 }
 

@@ -12,7 +12,7 @@ import (
 	"io"
 )
 
-// Cluster is distribute.Cluster.
+// Cluster is client.Cluster.
 type Cluster struct {
 	Hosts    []string
 	Command  []string

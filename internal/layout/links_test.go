@@ -23,14 +23,27 @@ func TestOnlyTheCommandLinksPlottingCode(t *testing.T) {
 	}
 }
 
-func TestPredictingLinksNoNetworkCode(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"keras").Output()
+func TestAProgramThatOnlyPredictsLinksLittle(t *testing.T) {
+	unwanted := map[string][]string{
+		"plotting":     {"gonum.org/v1/plot"},
+		"command-line": {"flag", "github.com/spf13", module + "run"},
+		"MPI":          {"os/exec", "github.com/ebitengine/purego", module + "internal/openmpi", module + "internal/launch"},
+		"network":      {"net/http", "crypto/tls", "google.golang.org/grpc"},
+		"C":            {"runtime/cgo"},
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-tags", "mpi", module+"internal/predictonly").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name := range strings.FieldsSeq(string(out)) {
-		if name == "net/http" || name == "crypto/tls" {
-			t.Errorf("keras links %s", name)
+	linked := strings.Fields(string(out))
+	if !slices.Contains(linked, module+"keras") {
+		t.Fatalf("keras is not among %v", linked)
+	}
+	for kind, roots := range unwanted {
+		for _, name := range linked {
+			if slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(name+"/", root+"/") }) {
+				t.Errorf("it links %s, which is %s code", name, kind)
+			}
 		}
 	}
 }

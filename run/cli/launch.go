@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/launch"
 	"github.com/argali-ml/argali/run"
@@ -34,7 +34,7 @@ func launchCommand() *cobra.Command {
 				return err
 			}
 		}
-		cluster := distribute.Cluster{Hosts: *hosts, Command: []string{*program, "worker"}, Dir: *dir, MPIRun: append([]string{"mpirun"}, *options...)}
+		cluster := client.Cluster{Hosts: *hosts, Command: []string{*program, "worker"}, Dir: *dir, MPIRun: append([]string{"mpirun"}, *options...)}
 		result, err := run.Launch(c.Context(), path, cluster, runOptions)
 		if err != nil {
 			return err
@@ -53,7 +53,7 @@ func workerCommand() *cobra.Command {
 			if !launch.IsWorker() {
 				return misusef(`"argali launch" starts workers; under mpirun use "argali train"`)
 			}
-			_, err := run.Launch(c.Context(), "", distribute.Cluster{}, run.Options{})
+			_, err := run.Launch(c.Context(), "", client.Cluster{}, run.Options{})
 			return err
 		},
 	}

@@ -1,4 +1,7 @@
-package distribute
+// Package client starts the workers of a job on other machines, and waits for their result.
+//
+// It is a package apart so that a program which only trains or predicts links no code that starts processes.
+package client
 
 import (
 	"context"
@@ -24,8 +27,8 @@ type Cluster struct {
 	_ struct{}
 }
 
-// Launch has the workers of a cluster call work, in which they use [MultiWorker], and returns the chief's result,
-// or an error that says which worker failed. The result travels as by encoding/gob, with no shared file system.
+// Launch has the workers of a cluster call work, in which they use distribute.MultiWorker, and returns the chief's
+// result, or an error that says which worker failed. The result travels as by encoding/gob, with no shared file system.
 //
 // The workers run the program from its start, so what comes before Launch is done by them too, and must lead to the same
 // call. There, Launch calls work and then ends the process. So a program can launch itself only once.
