@@ -21,28 +21,32 @@ func (d Dataset[T]) Batch(n int) Dataset[Batch] {
 	if err := d.check("Batch", "a size", n, 1); err != nil {
 		return failed[Batch](err)
 	}
+	return d.stages.batched(d, n)
+}
+
+func (stagesOf[T]) batched(d Dataset[T], n int) Dataset[Batch] {
 	t := d.byGrouping(func(length int) int { return groups(length, n) })
 	if d.index != nil && d.index.table != nil {
-		return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+		return streamingBatches(t, func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 			o, err := d.index.order(ctx, pass)
 			if err != nil {
 				return err
 			}
 			return gatherBatches(ctx, d.index.table, o, pass, n, yield)
-		}}
+		})
 	}
 	if d.packed != nil {
-		return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+		return streamingBatches(t, func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 			return unpackBatches(ctx, *d.packed, d.schema, pass, n, yield)
-		}}
+		})
 	}
 	newBinder, err := binderFor[T]()
 	if err != nil {
 		return failed[Batch](fmt.Errorf("data: Batch: %w", err))
 	}
-	return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+	return streamingBatches(t, func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 		return stackBatches(ctx, d, newBinder(), pass, n, yield)
-	}}
+	})
 }
 
 // firstRow returns the row at which the given batch starts, without overflow.
@@ -91,7 +95,7 @@ func Unbatch(d Dataset[Batch]) Dataset[Example] {
 	if err := d.Err(); err != nil {
 		return failed[Example](err)
 	}
-	return Dataset[Example]{traits: d.byContent(), read: func(ctx context.Context, pass Pass, yield func(int, Example) bool) error {
+	return streaming(d.byContent(), func(ctx context.Context, pass Pass, yield func(int, Example) bool) error {
 		position := 0
 		return d.each(ctx, pass.sparse().from(0), func(id int, batch Batch) (bool, error) {
 			rows, err := countRows(batch.Columns)
@@ -107,7 +111,7 @@ func Unbatch(d Dataset[Batch]) Dataset[Example] {
 			}
 			return true, nil
 		})
-	}}
+	})
 }
 
 // Collect reads d with the zero Pass and joins its batches into one, which is the caller's to keep.

@@ -15,9 +15,13 @@ func (d Dataset[T]) Cache() Dataset[T] {
 	if err := d.checkEnds("Cache"); err != nil {
 		return failed[T](err)
 	}
-	source, detach := d.pinned(0), copierFor[T]()
+	return d.stages.cached(d)
+}
+
+func (stagesOf[T]) cached(d Dataset[T]) Dataset[T] {
+	source, detach := pinned(d, 0), copierFor[T]()
 	var whole atomic.Pointer[cached[T]]
-	return Dataset[T]{traits: source.traits, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(source.traits, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		lend := yield
 		if !pass.Borrow {
 			lend = func(id int, element T) bool { return yield(id, detach(element)) }
@@ -31,7 +35,7 @@ func (d Dataset[T]) Cache() Dataset[T] {
 			return nil
 		}
 		var kept []item[T]
-		err := source.record(ctx, pass.owned(), lend, func(id int, element T) error {
+		err := recorded(ctx, source, pass.owned(), lend, func(id int, element T) error {
 			kept = append(kept, item[T]{id, element})
 			return nil
 		})
@@ -39,7 +43,7 @@ func (d Dataset[T]) Cache() Dataset[T] {
 			whole.Store(&cached[T]{kept, pass.hand})
 		}
 		return unlessLeft(err)
-	}}
+	}).withSchema(d.schema)
 }
 
 // cached is the elements of a whole pass over the files of a hand.
@@ -57,9 +61,9 @@ func unlessLeft(err error) error {
 	return err
 }
 
-// record reads a pass while it hands keep every element, also those that the pass skips. It returns
+// recorded reads a pass while it hands keep every element, also those that the pass skips. It returns
 // nil only if keep has had them all.
-func (d Dataset[T]) record(ctx context.Context, pass Pass, yield func(int, T) bool, keep func(int, T) error) error {
+func recorded[T any](ctx context.Context, d Dataset[T], pass Pass, yield func(int, T) bool, keep func(int, T) error) error {
 	count, wanted, stopped := 0, true, false
 	err := d.each(ctx, pass.from(0), func(id int, element T) (bool, error) {
 		if err := keep(id, element); err != nil {

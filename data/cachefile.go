@@ -49,14 +49,18 @@ func (d Dataset[T]) CacheFile(path string) Dataset[T] {
 	if path == "" {
 		return failed[T](errors.New("data: CacheFile needs a path"))
 	}
+	return d.stages.cachedIn(d, path)
+}
+
+func (stagesOf[T]) cachedIn(d Dataset[T], path string) Dataset[T] {
 	w, err := wireOf(reflect.TypeFor[T](), nil)
 	if err != nil {
 		return failed[T](fmt.Errorf("data: CacheFile: %w", err))
 	}
-	c := cacheFile[T]{source: d.pinned(0), wire: w, kind: sha256.Sum256([]byte(w.description))}
+	c := cacheFile[T]{source: pinned(d, 0), wire: w, kind: sha256.Sum256([]byte(w.description))}
 	t := c.source.traits
 	t.ofFiles = false
-	return Dataset[T]{traits: t, schema: d.schema, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		info, err := os.Stat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -69,7 +73,7 @@ func (d Dataset[T]) CacheFile(path string) Dataset[T] {
 			}
 		}
 		return inFile(path, err)
-	}}
+	}).withSchema(d.schema)
 }
 
 type cacheFile[T any] struct {
@@ -85,7 +89,7 @@ func (c cacheFile[T]) write(ctx context.Context, to io.Writer, pass Pass, yield 
 	}
 	var count, checksum, size = uint64(0), uint32(0), uint64(cacheHeaderSize + cacheTrailerSize)
 	slot := new(T)
-	err := c.source.record(ctx, pass, yield, func(id int, element T) error {
+	err := recorded(ctx, c.source, pass, yield, func(id int, element T) error {
 		*slot = element
 		record = c.wire.put(binary.LittleEndian.AppendUint64(record[:8], uint64(id)), reflect.ValueOf(slot).Elem())
 		binary.LittleEndian.PutUint64(record, uint64(len(record)-8))

@@ -44,7 +44,7 @@ func (d Dataset[T]) Repeat(count int) Dataset[T] {
 	if err := d.check("Repeat", "a count", count, 0); err != nil {
 		return failed[T](err)
 	}
-	return d.rearranged(d.repeated(count, false), func(p Dataset[packedRow]) Dataset[packedRow] { return p.repeated(count, false) })
+	return d.rearranged(d.stages.repeated(d, count, false), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.repeated(p, count, false) })
 }
 
 // RepeatForever is [Dataset.Repeat] without a count. It ends only if a repetition is empty.
@@ -52,10 +52,10 @@ func (d Dataset[T]) RepeatForever() Dataset[T] {
 	if err := d.Err(); err != nil {
 		return failed[T](err)
 	}
-	return d.rearranged(d.repeated(math.MaxInt, true), func(p Dataset[packedRow]) Dataset[packedRow] { return p.repeated(math.MaxInt, true) })
+	return d.rearranged(d.stages.repeated(d, math.MaxInt, true), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.repeated(p, math.MaxInt, true) })
 }
 
-func (d Dataset[T]) repeated(count int, forever bool) Dataset[T] {
+func (stagesOf[T]) repeated(d Dataset[T], count int, forever bool) Dataset[T] {
 	t := d.byGrouping(func(n int) int { return cappedProduct(n, count) })
 	if count == 0 {
 		t.length = 0
@@ -63,7 +63,7 @@ func (d Dataset[T]) repeated(count int, forever bool) Dataset[T] {
 	if t.endless = (t.endless || forever) && t.length != 0; count > 1 {
 		t.sharedBy = "Repeat"
 	}
-	return Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		if t.length == 0 {
 			return nil
 		}
@@ -79,17 +79,23 @@ func (d Dataset[T]) repeated(count int, forever bool) Dataset[T] {
 			}
 		}
 		return nil
-	}}
+	})
 }
 
 // Concatenate returns the elements of d, and then those of each of the others.
 func (d Dataset[T]) Concatenate(others ...Dataset[T]) Dataset[T] {
-	parts := append([]Dataset[T]{d}, others...)
+	if err := d.Err(); err != nil {
+		return failed[T](err)
+	}
+	return d.stages.concatenated(append([]Dataset[T]{d}, others...))
+}
+
+func (stagesOf[T]) concatenated(parts []Dataset[T]) Dataset[T] {
 	t, err := pooled(parts)
 	if err != nil {
 		return failed[T](err)
 	}
-	all := Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	all := streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		c := chain[T]{pass: pass, yield: yield}
 		for i, part := range parts {
 			if err := c.add(ctx, part, i); err != nil || c.left {
@@ -97,12 +103,12 @@ func (d Dataset[T]) Concatenate(others ...Dataset[T]) Dataset[T] {
 			}
 		}
 		return nil
-	}}
+	})
 	result := all
 	if !slices.ContainsFunc(parts, func(part Dataset[T]) bool { return !part.addressable() }) {
 		result = numbered(t, func(positions order) reader[T] {
 			if positions.ids == nil {
-				return all.spanned(positions.first, positions.length).read
+				return all.stages.spanned(all, positions.first, positions.length).read
 			}
 			return scattered(parts, positions.ids)
 		})
@@ -145,7 +151,7 @@ func scattered[T any](parts []Dataset[T], positions []int) reader[T] {
 		}
 		sources := make([]*cursor[T], len(parts))
 		for i, part := range parts {
-			sources[i] = part.picked(listed(shares[i])).cursor(pass.branch(i))
+			sources[i] = newCursor(picked(part, listed(shares[i])), pass.branch(i))
 		}
 		defer closeAll(sources)
 		for _, position := range positions {
@@ -165,13 +171,13 @@ func FlatMap[T, U any](d Dataset[T], f func(T) (Dataset[U], error)) Dataset[U] {
 	if inner.Err() != nil {
 		return failed[U](inner.Err())
 	}
-	return Dataset[U]{traits: inner.traits, read: func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
+	return streaming(inner.traits, func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
 		c := chain[U]{pass: pass.within(), yield: yield}
 		return inner.each(ctx, pass.from(0), func(id int, part Dataset[U]) (bool, error) {
 			err := c.add(ctx, part, id)
 			return !c.left, err
 		})
-	}}
+	})
 }
 
 // expanded returns the datasets that f makes, under the traits of a stage that joins them.
@@ -212,9 +218,9 @@ func Interleave[T, U any](d Dataset[T], cycleLength int, f func(T) (Dataset[U], 
 	if inner.Err() != nil {
 		return failed[U](inner.Err())
 	}
-	return Dataset[U]{traits: inner.traits, read: func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
-		return interleave(ctx, inner.cursor(pass), pass.within(), cycleLength, blockLength, yield)
-	}}
+	return streaming(inner.traits, func(ctx context.Context, pass Pass, yield func(int, U) bool) error {
+		return interleave(ctx, newCursor(inner, pass), pass.within(), cycleLength, blockLength, yield)
+	})
 }
 
 func interleave[U any](ctx context.Context, parts *cursor[Dataset[U]], pass Pass, cycleLength, blockLength int, yield func(int, U) bool) error {
@@ -231,7 +237,7 @@ func interleave[U any](ctx context.Context, parts *cursor[Dataset[U]], pass Pass
 				return err
 			}
 			if ok {
-				cycle[place] = part.element.cursor(pass.branch(part.id))
+				cycle[place] = newCursor(part.element, pass.branch(part.id))
 				open++
 			}
 		}

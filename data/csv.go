@@ -77,7 +77,7 @@ func CSV[T any](pattern string, options CSVOptions) Dataset[T] {
 	if err != nil {
 		return failed[T](err)
 	}
-	return fromPacked[T](Dataset[packedRow]{traits: traits{length: table.length, ofFiles: true}, read: table.read}, table.columns)
+	return fromPacked[T](packedFiles(table.length, table.read), table.columns)
 }
 
 func (o CSVOptions) check(choice columnChoice) error {

@@ -15,8 +15,10 @@ type cursor[T any] struct {
 	err    error
 }
 
-// cursor returns a cursor at the first element, whatever the pass skips.
-func (d Dataset[T]) cursor(pass Pass) *cursor[T] { return &cursor[T]{source: d, pass: pass.from(0)} }
+// newCursor returns a cursor at the first element, whatever the pass skips.
+func newCursor[T any](d Dataset[T], pass Pass) *cursor[T] {
+	return &cursor[T]{source: d, pass: pass.from(0)}
+}
 
 // next returns the next element. ok is false at the end, and with an error.
 func (c *cursor[T]) next(ctx context.Context) (next item[T], ok bool, err error) {

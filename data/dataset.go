@@ -20,6 +20,8 @@ type Dataset[T any] struct {
 	schema []ColumnType
 	// packed is set where the same elements can be read as packed rows, which Batch then does.
 	packed *Dataset[packedRow]
+	// stages is set in every dataset that a user gets, unless that has an error.
+	stages stages[T]
 }
 
 // A reader hands the elements of one pass to yield, from pass.Skip on, until yield returns false.
@@ -146,7 +148,7 @@ func (d Dataset[T]) At(ctx context.Context, position int) (element T, err error)
 	if err := d.check("At", "a position", position, 0); err != nil {
 		return element, err
 	}
-	for element, err := range d.spanned(position, 1).All(ctx) {
+	for element, err := range d.stages.spanned(d, position, 1).All(ctx) {
 		return element, err
 	}
 	if length, known := d.Len(); known {
@@ -169,16 +171,16 @@ func (d Dataset[T]) span(stage string, argument, start, count int) Dataset[T] {
 	if err := d.check(stage, "a count", argument, 0); err != nil {
 		return failed[T](err)
 	}
-	return d.rearranged(d.spanned(start, count), func(p Dataset[packedRow]) Dataset[packedRow] { return p.spanned(start, count) })
+	return d.rearranged(d.stages.spanned(d, start, count), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.spanned(p, start, count) })
 }
 
-func (d Dataset[T]) spanned(start, count int) Dataset[T] {
+func (stagesOf[T]) spanned(d Dataset[T], start, count int) Dataset[T] {
 	t := d.byPosition(func(n int) int { return min(max(n-start, 0), count) })
 	t.endless = t.endless && count == math.MaxInt
 	if d.index != nil {
-		return d.reindexed(t, func(o order, _ Pass) order { return o.span(start, count) })
+		return reindexed(d, t, func(o order, _ Pass) order { return o.span(start, count) })
 	}
-	return Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		left := count - pass.Skip
 		if left <= 0 {
 			return nil
@@ -188,7 +190,7 @@ func (d Dataset[T]) spanned(start, count int) Dataset[T] {
 			left--
 			return yield(id, element) && left > 0
 		})
-	}}
+	})
 }
 
 // Shard returns the elements at positions index, index+count, index+2*count and so on, so that the
@@ -201,14 +203,14 @@ func (d Dataset[T]) Shard(count, index int) Dataset[T] {
 	if index < 0 || index >= count {
 		return failed[T](fmt.Errorf("data: Shard needs an index from 0 to %d, not %d", count-1, index))
 	}
-	return d.rearranged(d.sharded(count, index), func(p Dataset[packedRow]) Dataset[packedRow] { return p.sharded(count, index) })
+	return d.rearranged(d.stages.sharded(d, count, index), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.sharded(p, count, index) })
 }
 
-func (d Dataset[T]) sharded(count, index int) Dataset[T] {
+func (stagesOf[T]) sharded(d Dataset[T], count, index int) Dataset[T] {
 	share := func(n int) int { return groups(max(n-index, 0), count) }
 	t := d.byPosition(share)
 	if d.listable() {
-		return d.reindexed(t, func(o order, _ Pass) order {
+		return reindexed(d, t, func(o order, _ Pass) order {
 			ids := make([]int, share(o.length))
 			for i := range ids {
 				ids[i] = o.at(index + i*count)
@@ -216,13 +218,13 @@ func (d Dataset[T]) sharded(count, index int) Dataset[T] {
 			return listed(ids)
 		})
 	}
-	return Dataset[T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		seen := 0
 		return d.read(ctx, pass.sparse().from(cappedSum(index, cappedProduct(pass.Skip, count))), func(id int, element T) bool {
 			seen++
 			return (seen-1)%count != 0 || yield(id, element)
 		})
-	}}
+	})
 }
 
 // check returns d's error, or else one for a stage's argument that is too small.

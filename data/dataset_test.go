@@ -34,7 +34,7 @@ func table(n int) Dataset[Example] {
 
 // streamed hides the index and the length of d, as a source that reads a file would lack them.
 func streamed[T any](d Dataset[T]) Dataset[T] {
-	return Dataset[T]{traits: traits{length: unknownLength}, read: replayed(d.read)}
+	return streaming(traits{length: unknownLength}, replayed(d.read))
 }
 
 func elements[T any](t *testing.T, d Dataset[T], pass Pass) []T {

@@ -2,6 +2,7 @@ package data
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 )
 
@@ -22,11 +23,32 @@ func dealt[F any](h hand, files []F) (own []F) {
 	return own
 }
 
+// A fileSet is the files that match a pattern, and how many rows they have if that is known.
+type fileSet struct {
+	pattern string
+	fsys    fs.FS
+	paths   []string
+	length  int
+}
+
+func matchFileSet(fsys fs.FS, pattern string) (fileSet, error) {
+	paths, err := matchFiles(fsys, pattern)
+	return fileSet{pattern, fsys, paths, unknownLength}, err
+}
+
+// of returns a hand's files.
+func (s fileSet) of(h hand) fileSet {
+	if !h.isAll() {
+		s.paths, s.length = dealt(h, s.paths), unknownLength
+	}
+	return s
+}
+
 // fileEach marks an indexed source as having an element for each file.
 func fileEach[T any](d Dataset[T]) Dataset[T] {
 	t := d.traits
 	t.ofFiles = true
-	return d.reindexed(t, func(o order, pass Pass) order {
+	return reindexed(d, t, func(o order, pass Pass) order {
 		if pass.hand.isAll() {
 			return o
 		}

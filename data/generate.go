@@ -69,7 +69,7 @@ func FromSeq2[T any](seq iter.Seq2[T, error]) Dataset[T] {
 	}
 	detach := copierFor[T]()
 	var hadElements atomic.Bool
-	return Dataset[T]{traits: traits{length: unknownLength}, read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(traits{length: unknownLength}, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		count, expected := 0, hadElements.Load()
 		err := rangeOver(seq, func(id int, element T) (bool, error) {
 			if count++; count == 1 {
@@ -87,7 +87,7 @@ func FromSeq2[T any](seq iter.Seq2[T, error]) Dataset[T] {
 			return errors.New("data: the iterator of FromSeq is used up, but must start again for each pass: open its source inside it")
 		}
 		return err
-	}}
+	})
 }
 
 // rangeOver turns a panic of seq into an error, and lets one of visit, which is the reader's, go on.

@@ -94,7 +94,7 @@ func numbered[T any](t traits, fetch func(order) reader[T]) Dataset[T] {
 }
 
 func indexed[T any](t traits, x index[T]) Dataset[T] {
-	return Dataset[T]{traits: t, index: &x, read: x.read}
+	return Dataset[T]{traits: t, index: &x, read: x.read, stages: stagesOf[T]{}}
 }
 
 func (x *index[T]) read(ctx context.Context, pass Pass, yield func(int, T) bool) error {
@@ -117,12 +117,12 @@ func (d Dataset[T]) listable() bool {
 func (d Dataset[T]) addressable() bool { return d.index != nil && d.length != unknownLength }
 
 // picked returns the elements at the given positions of d, which has an index.
-func (d Dataset[T]) picked(positions order) Dataset[T] {
-	return d.reindexed(traits{length: positions.length}, func(o order, _ Pass) order { return o.pick(positions) })
+func picked[T any](d Dataset[T], positions order) Dataset[T] {
+	return reindexed(d, traits{length: positions.length}, func(o order, _ Pass) order { return o.pick(positions) })
 }
 
 // reindexed returns the elements of d, which has an index, under a changed order.
-func (d Dataset[T]) reindexed(t traits, change func(order, Pass) order) Dataset[T] {
+func reindexed[T any](d Dataset[T], t traits, change func(order, Pass) order) Dataset[T] {
 	x := *d.index
 	x.order = func(ctx context.Context, pass Pass) (order, error) {
 		o, err := d.index.order(ctx, pass)

@@ -43,22 +43,23 @@ func JSONLines[T any](pattern string, options JSONLinesOptions) Dataset[T] {
 	if err != nil {
 		return failed[T](fmt.Errorf("data: JSONLines: %w", err))
 	}
-	t := &jsonTable{pattern: pattern, options: options, missing: newMissingWords(nil), length: unknownLength}
-	if t.paths, err = matchFiles(options.FS, pattern); err == nil {
+	t := &jsonTable{options: options, missing: newMissingWords(nil)}
+	if t.fileSet, err = matchFileSet(options.FS, pattern); err == nil {
 		err = t.survey(choice)
 	}
 	if err != nil {
 		return failed[T](err)
 	}
-	return Dataset[T]{traits: traits{length: t.length, ofFiles: true}, schema: schemaOf(t.columns), read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		return readJSON(ctx, t.of(pass.hand), pass, yield)
-	}}
+	return streaming(traits{length: t.length, ofFiles: true}, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		own := *t
+		own.fileSet = t.of(pass.hand)
+		return readJSON(ctx, &own, pass, yield)
+	}).withSchema(schemaOf(t.columns))
 }
 
 // A jsonTable is the files of a JSON Lines source, with the columns that are wanted from them.
 type jsonTable struct {
-	pattern string
-	paths   []string
+	fileSet
 	options JSONLinesOptions
 	// missing are the strings that may stand among numbers.
 	missing *missingWords
@@ -66,23 +67,12 @@ type jsonTable struct {
 	// keys has the key of each column, and isList says whether lists were seen under it.
 	keys   header
 	isList []bool
-	length int
-}
-
-// of returns the table of a hand's files.
-func (t *jsonTable) of(h hand) *jsonTable {
-	if h.isAll() {
-		return t
-	}
-	own := *t
-	own.paths, own.length = dealt(h, t.paths), unknownLength
-	return &own
 }
 
 func (t *jsonTable) eachObject(ctx context.Context, visit func(members []jsonl.Member, at place) (more bool, err error)) error {
 	more := true
 	for _, path := range t.paths {
-		err := readLines(t.options.FS, path, t.options.Encoding, func(lines *text.Lines) error {
+		err := readLines(t.fsys, path, t.options.Encoding, func(lines *text.Lines) error {
 			for more && ctx.Err() == nil {
 				line, err := lines.Next()
 				if err != nil {

@@ -72,7 +72,7 @@ func mapEach[T, U any](d Dataset[T], t traits, options []MapOption, apply mappin
 		stage = func(read reader[T]) reader[U] { return apply.atOnce(read, workers) }
 	}
 	if d.index == nil {
-		return Dataset[U]{traits: t, read: stage(d.read)}
+		return streaming(t, stage(d.read))
 	}
 	return indexed(t, index[U]{order: d.index.order, fetch: func(ids order) reader[U] { return stage(d.index.fetch(ids)) }})
 }
@@ -128,14 +128,18 @@ func (d Dataset[T]) Filter(keep func(T) (bool, error)) Dataset[T] {
 	if err := d.checkFunc("Filter", keep == nil); err != nil {
 		return failed[T](err)
 	}
+	return d.stages.filtered(d, keep)
+}
+
+func (stagesOf[T]) filtered(d Dataset[T], keep func(T) (bool, error)) Dataset[T] {
 	t := d.traits
 	t.length, t.resampled = unknownLength, t.resampled || t.varied
-	return Dataset[T]{traits: t, schema: d.schema, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		return d.each(ctx, pass.owned(), func(id int, element T) (bool, error) {
 			kept, err := call("Filter", keep, id, element)
 			return err == nil && (!kept || yield(id, element)), err
 		})
-	})}
+	})).withSchema(d.schema)
 }
 
 // Reduce reads d with the zero Pass and folds its elements into one value: f gets the value so far,

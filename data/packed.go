@@ -82,9 +82,16 @@ func (p *packer) keep() packedRow {
 	return packedRow(p.block.String()[start:])
 }
 
+// packedFiles is [streaming] for the rows of files, compiled here and not where it is called.
+//
+//go:noinline
+func packedFiles(length int, read reader[packedRow]) Dataset[packedRow] {
+	return streaming(traits{length: length, ofFiles: true}, read)
+}
+
 // fromPacked returns rows as elements of type T, which is Example or the struct of the columns.
 func fromPacked[T any](rows Dataset[packedRow], columns []textColumn) Dataset[T] {
-	d := Dataset[T]{traits: rows.traits, schema: schemaOf(columns), packed: &rows}
+	d := Dataset[T]{traits: rows.traits, schema: schemaOf(columns), packed: &rows, stages: stagesOf[T]{}}
 	d.read = func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		unpack := unpacker[T](columns, d.schema, pass)
 		return rows.read(ctx, pass, func(id int, row packedRow) bool {

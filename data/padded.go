@@ -29,15 +29,22 @@ type Padding struct {
 
 // PaddedBatch is [Dataset.Batch] for rows of different shapes. It pads each axis at its end.
 func (d Dataset[T]) PaddedBatch(n int, paddings ...Padding) Dataset[Batch] {
+	if err := d.check("PaddedBatch", "a size", n, 1); err != nil {
+		return failed[Batch](err)
+	}
+	return d.stages.padded(d, n, paddings)
+}
+
+func (stagesOf[T]) padded(d Dataset[T], n int, paddings []Padding) Dataset[Batch] {
 	p, err := newPadder[T]("PaddedBatch", paddings)
-	if err := cmp.Or(d.check("PaddedBatch", "a size", n, 1), err); err != nil {
+	if err != nil {
 		return failed[Batch](err)
 	}
 	t := d.byGrouping(func(length int) int { return groups(length, n) })
-	return Dataset[Batch]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+	return streamingBatches(t, func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 		b := buckets[T]{padder: p, sizes: []int{n}, number: pass.Skip, bucketOf: func(int, T) (int, error) { return 0, nil }}
 		return b.fill(ctx, d, pass.borrowed().from(firstRow(pass.Skip, n)), yield)
-	}}
+	})
 }
 
 // BucketOptions are the options of [Dataset.BucketBySequenceLength].
@@ -61,9 +68,16 @@ type BucketOptions struct {
 // on padding. A batch comes when its bucket is full, and at the end what is left in each bucket.
 // length is called as [Map] calls its function.
 func (d Dataset[T]) BucketBySequenceLength(length func(T) (int, error), options BucketOptions) Dataset[Batch] {
+	if err := d.checkFunc("BucketBySequenceLength", length == nil); err != nil {
+		return failed[Batch](err)
+	}
+	return d.stages.bucketed(d, length, options)
+}
+
+func (stagesOf[T]) bucketed(d Dataset[T], length func(T) (int, error), options BucketOptions) Dataset[Batch] {
 	const stage = "BucketBySequenceLength"
 	p, err := newPadder[T](stage, options.Padding)
-	if err := cmp.Or(d.checkFunc(stage, length == nil), err, options.check()); err != nil {
+	if err := cmp.Or(err, options.check()); err != nil {
 		return failed[Batch](err)
 	}
 	boundaries := slices.Clone(options.Boundaries)
@@ -86,10 +100,10 @@ func (d Dataset[T]) BucketBySequenceLength(length func(T) (int, error), options 
 		}
 		return bucket, err
 	}
-	return Dataset[Batch]{traits: d.byContent(), read: replayed(func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
+	return streamingBatches(d.byContent(), replayed(func(ctx context.Context, pass Pass, yield func(int, Batch) bool) error {
 		b := empty
 		return b.fill(ctx, d, pass.owned(), yield)
-	})}
+	}))
 }
 
 func (o BucketOptions) check() error {

@@ -73,7 +73,7 @@ func countedStage[T any](m *pipelineMaker, d Dataset[T], n int) Dataset[T] {
 	case 5:
 		return Map(d, spoil, Parallel(1+n%3))
 	case 6:
-		if d.sharedBy == "" && len(elements(m.t, d.pinned(int64(n)), Pass{})) > 3 {
+		if d.sharedBy == "" && len(elements(m.t, pinned(d, int64(n)), Pass{})) > 3 {
 			d, _ = Split(d, 0.25, SplitOptions[T]{Seed: int64(n)})
 		}
 		return d
@@ -125,7 +125,7 @@ func uncountedStage[T any](m *pipelineMaker, d Dataset[T], n int) Dataset[T] {
 		return Sample([]Dataset[T]{d, d.RepeatForever()}, SampleOptions{StopOnEmptyDataset: true})
 	}
 	keys := map[int]bool{}
-	for _, element := range elements(m.t, d.pinned(0), Pass{}) {
+	for _, element := range elements(m.t, pinned(d, 0), Pass{}) {
 		keys[leadingRow(element)/2] = true
 	}
 	if len(keys) > 3 {

@@ -19,7 +19,11 @@ func (d Dataset[T]) Prefetch(n int) Dataset[T] {
 	if n > maxPrefetch {
 		return failed[T](fmt.Errorf("data: Prefetch needs a count of at most %d, not %d", maxPrefetch, n))
 	}
-	return Dataset[T]{traits: d.traits, read: prefetched(d.read, n)}
+	return d.stages.prefetching(d, n)
+}
+
+func (stagesOf[T]) prefetching(d Dataset[T], n int) Dataset[T] {
+	return streaming(d.traits, prefetched(d.read, n))
 }
 
 var errGoexit = errors.New("data: a function under Prefetch or Parallel ended its goroutine")

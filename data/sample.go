@@ -43,10 +43,10 @@ func Sample[T any](datasets []Dataset[T], options SampleOptions) Dataset[T] {
 	if options.StopOnEmptyDataset && slices.ContainsFunc(parts, func(part Dataset[T]) bool { return !part.endless }) {
 		t.length, t.endless = unknownLength, false
 	}
-	return Dataset[T]{traits: t, schema: commonSchema(parts), read: func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		sources := make([]*cursor[T], len(parts))
 		for i, part := range parts {
-			sources[i] = part.cursor(pass.branch(i))
+			sources[i] = newCursor(part, pass.branch(i))
 		}
 		defer closeAll(sources)
 		random, left := generator(pass, t.draws), slices.Clone(weights)
@@ -68,7 +68,7 @@ func Sample[T any](datasets []Dataset[T], options SampleOptions) Dataset[T] {
 			}
 		}
 		return nil
-	}}
+	}).withSchema(commonSchema(parts))
 }
 
 // weights returns a checked weight for each of n datasets.

@@ -19,23 +19,23 @@ func (d Dataset[T]) Shuffle(buffer int) Dataset[T] {
 	if err := d.checkEnds("a Shuffle of all elements"); err != nil && buffer == math.MaxInt {
 		return failed[T](err)
 	}
-	return d.rearranged(d.shuffled(buffer), func(p Dataset[packedRow]) Dataset[packedRow] { return p.shuffled(buffer) })
+	return d.rearranged(d.stages.shuffled(d, buffer), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.shuffled(p, buffer) })
 }
 
-func (d Dataset[T]) shuffled(buffer int) Dataset[T] {
+func (stagesOf[T]) shuffled(d Dataset[T], buffer int) Dataset[T] {
 	t := d.traits
 	t.draws++
 	t.reordered = true
 	if d.listable() {
-		return d.reindexed(t, func(o order, pass Pass) order {
+		return reindexed(d, t, func(o order, pass Pass) order {
 			ids := o.list()
 			shuffle(ids, buffer, generator(pass, t.draws))
 			return listed(ids)
 		})
 	}
-	return Dataset[T]{traits: t, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+	return streaming(t, replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 		return shuffleStream(ctx, d.read, pass, buffer, generator(pass, t.draws), yield)
-	})}
+	}))
 }
 
 // generator returns the random numbers of one stage in one pass.

@@ -85,7 +85,7 @@ func Split[T any](d Dataset[T], fraction float64, options SplitOptions[T]) (trai
 		return failed[T](err), failed[T](err)
 	}
 	if d.resampled {
-		d = d.rearranged(d.pinned(options.Seed), func(p Dataset[packedRow]) Dataset[packedRow] { return p.pinned(options.Seed) })
+		d = d.rearranged(pinned(d, options.Seed), func(p Dataset[packedRow]) Dataset[packedRow] { return pinned(p, options.Seed) })
 	}
 	s := &split[T]{source: d, fraction: fraction, options: options, lock: make(chan struct{}, 1)}
 	return s.part(false, trainLength), s.part(true, heldLength)
@@ -100,24 +100,24 @@ func heldCount(n int, fraction float64, what string) (int, error) {
 }
 
 // pinned returns a dataset that gives, in every pass, what d gives in the first with this seed.
-func (d Dataset[T]) pinned(seed int64) Dataset[T] {
+func pinned[T any](d Dataset[T], seed int64) Dataset[T] {
 	pin := func(pass Pass) Pass {
 		pass.Seed, pass.Epoch, pass.path = seed, 0, 0
 		return pass
 	}
 	t := d.traits
 	t.reordered, t.resampled, t.varied = false, false, false
-	pinned := func(read reader[T]) reader[T] {
+	pinning := func(read reader[T]) reader[T] {
 		return func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 			return read(ctx, pin(pass), yield)
 		}
 	}
 	if d.index == nil {
-		return Dataset[T]{traits: t, read: pinned(d.read)}
+		return streaming(t, pinning(d.read))
 	}
 	x := *d.index
 	x.order = func(ctx context.Context, pass Pass) (order, error) { return d.index.order(ctx, pin(pass)) }
-	x.fetch = func(ids order) reader[T] { return pinned(d.index.fetch(ids)) }
+	x.fetch = func(ids order) reader[T] { return pinning(d.index.fetch(ids)) }
 	return indexed(t, x)
 }
 
@@ -133,17 +133,17 @@ type split[T any] struct {
 }
 
 func (s *split[T]) part(heldOut bool, length int) Dataset[T] {
-	return s.source.rearranged(s.source.part(s.assignment, heldOut, length), func(p Dataset[packedRow]) Dataset[packedRow] {
-		return p.part(s.assignment, heldOut, length)
+	return s.source.rearranged(s.source.stages.part(s.source, s.assignment, heldOut, length), func(p Dataset[packedRow]) Dataset[packedRow] {
+		return p.stages.part(p, s.assignment, heldOut, length)
 	})
 }
 
 // part returns the elements that an assignment holds out, or the others.
-func (d Dataset[T]) part(assignment func(context.Context) ([]bool, error), heldOut bool, length int) Dataset[T] {
+func (stagesOf[T]) part(d Dataset[T], assignment func(context.Context) ([]bool, error), heldOut bool, length int) Dataset[T] {
 	t := d.traits
 	t.length, t.ofFiles = length, false
 	if d.index == nil {
-		return Dataset[T]{traits: t, read: replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
+		return streaming(t, replayed(func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
 			held, err := assignment(ctx)
 			if err != nil {
 				return err
@@ -154,7 +154,7 @@ func (d Dataset[T]) part(assignment func(context.Context) ([]bool, error), heldO
 				}
 				return held[id] != heldOut || yield(id, element), nil
 			})
-		})}
+		}))
 	}
 	x := *d.index
 	x.order = func(ctx context.Context, pass Pass) (order, error) {

@@ -43,13 +43,13 @@ func TextLines(pattern string, options TextOptions) Dataset[string] {
 	if err != nil {
 		return failed[string](err)
 	}
-	return Dataset[string]{traits: traits{length: unknownLength, ofFiles: true}, read: func(ctx context.Context, pass Pass, yield func(int, string) bool) error {
+	return streaming(traits{length: unknownLength, ofFiles: true}, func(ctx context.Context, pass Pass, yield func(int, string) bool) error {
 		id := -1
 		return options.eachLine(ctx, dealt(pass.hand, paths), func(line []byte) bool {
 			id++
 			return id < pass.Skip || yield(id, composed(string(line)))
 		})
-	}}
+	})
 }
 
 func (o TextOptions) eachLine(ctx context.Context, paths []string, visit func(line []byte) bool) error {
@@ -128,10 +128,10 @@ func TextClasses(files map[string]string, options TextOptions) Dataset[Example] 
 		}
 		classes, total = append(classes, class), total+class.count
 	}
-	return Dataset[Example]{traits: traits{length: total}, schema: labelledTextSchema,
-		read: replayed(func(ctx context.Context, _ Pass, yield func(int, Example) bool) error {
+	return streaming(traits{length: total},
+		replayed(func(ctx context.Context, _ Pass, yield func(int, Example) bool) error {
 			return mixClasses(ctx, classes, yield)
-		})}
+		})).withSchema(labelledTextSchema)
 }
 
 type textClass struct {

@@ -61,8 +61,8 @@ func TFRecord[T any](pattern string, options TFRecordOptions) Dataset[T] {
 	if err != nil {
 		return failed[T](fmt.Errorf("data: TFRecord: %w", err))
 	}
-	t := &recordTable{pattern: pattern, fsys: options.FS, length: unknownLength}
-	if t.paths, err = matchFiles(options.FS, pattern); err != nil {
+	t := &recordTable{}
+	if t.fileSet, err = matchFileSet(options.FS, pattern); err != nil {
 		return failed[T](err)
 	}
 	if isRaw {
@@ -71,35 +71,22 @@ func TFRecord[T any](pattern string, options TFRecordOptions) Dataset[T] {
 	if err := t.survey(choice, options.Shapes); err != nil {
 		return failed[T](err)
 	}
-	return fromPacked[T](Dataset[packedRow]{traits: traits{length: t.length, ofFiles: true}, read: t.read}, t.columns)
+	return fromPacked[T](packedFiles(t.length, t.read), t.columns)
 }
 
 // A recordTable is the files of a TFRecord source, with the columns that are wanted from them.
 type recordTable struct {
-	pattern string
-	fsys    fs.FS
-	paths   []string
+	fileSet
 	columns []textColumn
 	// columnOf gives the position of the column for a feature's name.
 	columnOf map[string]int
-	length   int
 }
 
-// of returns the table of a hand's files.
-func (t *recordTable) of(h hand) *recordTable {
-	if h.isAll() {
-		return t
-	}
-	own := *t
-	own.paths, own.length = dealt(h, t.paths), unknownLength
-	return &own
-}
-
-// eachRecord visits the records from the one with the id first on, and returns how many it met.
-func (t *recordTable) eachRecord(ctx context.Context, first int, visit func(id int, record []byte) (more bool, err error)) (count int, err error) {
+// eachRecord visits the TFRecords from the one with the id first on, and returns how many it met.
+func (s fileSet) eachRecord(ctx context.Context, first int, visit func(id int, record []byte) (more bool, err error)) (count int, err error) {
 	more := true
-	for i := 0; i < len(t.paths) && more && err == nil; i++ {
-		more, err = readFile(t.fsys, t.paths[i], func(r io.Reader, _ int64) (bool, error) {
+	for i := 0; i < len(s.paths) && more && err == nil; i++ {
+		more, err = readFile(s.fsys, s.paths[i], func(r io.Reader, _ int64) (bool, error) {
 			records, err := tfrecord.NewReader(r)
 			if err != nil {
 				return false, err
@@ -122,8 +109,8 @@ func (t *recordTable) eachRecord(ctx context.Context, first int, visit func(id i
 	switch {
 	case err != nil:
 		return count, err
-	case more && t.length != unknownLength && count != t.length:
-		return count, changedError(t.pattern, t.length)
+	case more && s.length != unknownLength && count != s.length:
+		return count, changedError(s.pattern, s.length)
 	}
 	return count, ctx.Err()
 }
@@ -132,7 +119,7 @@ func (t *recordTable) raw() Dataset[[]byte] {
 	if _, err := t.eachRecord(context.Background(), 0, func(int, []byte) (bool, error) { return false, nil }); err != nil {
 		return failed[[]byte](err)
 	}
-	return Dataset[[]byte]{traits: traits{length: unknownLength, ofFiles: true}, read: func(ctx context.Context, pass Pass, yield func(int, []byte) bool) error {
+	return streaming(traits{length: unknownLength, ofFiles: true}, func(ctx context.Context, pass Pass, yield func(int, []byte) bool) error {
 		_, err := t.of(pass.hand).eachRecord(ctx, pass.Skip, func(id int, record []byte) (bool, error) {
 			if !pass.sparse().Borrow {
 				record = bytes.Clone(record)
@@ -140,7 +127,7 @@ func (t *recordTable) raw() Dataset[[]byte] {
 			return yield(id, record), nil
 		})
 		return err
-	}}
+	})
 }
 
 // A featureTally is what has been seen under one name.

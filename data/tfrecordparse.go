@@ -33,7 +33,6 @@ type recordChunk struct {
 
 // read parses chunks side by side, and yields their rows in order.
 func (t *recordTable) read(ctx context.Context, pass Pass, yield func(int, packedRow) bool) error {
-	t = t.of(pass.hand)
 	chunks := make([]recordChunk, min(2*runtime.GOMAXPROCS(0), mostChunks))
 	defer func() {
 		for i := range chunks {
@@ -59,7 +58,7 @@ func (t *recordTable) read(ctx context.Context, pass Pass, yield func(int, packe
 		}
 		oldest.records, oldest.ends, oldest.rows = oldest.records[:0], oldest.ends[:0], oldest.rows[:0]
 	}
-	_, err := t.eachRecord(ctx, pass.Skip, func(id int, record []byte) (bool, error) {
+	_, err := t.of(pass.hand).eachRecord(ctx, pass.Skip, func(id int, record []byte) (bool, error) {
 		current := &chunks[at]
 		if len(current.ends) == 0 {
 			current.begin(id, len(record)+len(t.columns)*slotSize)

@@ -58,7 +58,7 @@ func Window[T any](d Dataset[T], size int, options WindowOptions) Dataset[[]T] {
 	if s.overlaps() {
 		t.sharedBy, detach = "Window", copierFor[T]()
 	}
-	return Dataset[[]T]{traits: t, read: func(ctx context.Context, pass Pass, yield func(int, []T) bool) error {
+	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, []T) bool) error {
 		var waiting []T // from the start of the next window on
 		number, gap, wanted, reach := pass.Skip, 0, true, s.reach()
 		emit := func() {
@@ -86,7 +86,7 @@ func Window[T any](d Dataset[T], size int, options WindowOptions) Dataset[[]T] {
 			}
 		}
 		return err
-	}}
+	})
 }
 
 // TimeSeriesOptions are the options of [TimeSeries].

@@ -26,10 +26,10 @@ func Zip[A, B any](a Dataset[A], b Dataset[B]) Dataset[Pair[A, B]] {
 	t.endless = a.endless && b.endless
 	if a.addressable() && b.addressable() {
 		return numbered(t, func(positions order) reader[Pair[A, B]] {
-			return zipped(a.picked(positions), b.picked(positions), positions)
+			return zipped(picked(a, positions), picked(b, positions), positions)
 		})
 	}
-	return Dataset[Pair[A, B]]{traits: t, read: zipped(a, b, order{})}
+	return streaming(t, zipped(a, b, order{}))
 }
 
 // zipped gives the pairs the ids at their positions in ids.
