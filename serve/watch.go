@@ -3,10 +3,12 @@ package serve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,8 +22,9 @@ const pollInterval = time.Second
 // Open returns a handler for the model at a path, and until ctx ends looks every second whether that has
 // been replaced. A replacement that cannot be loaded is logged, and the old model stays.
 //
-// The path is anything that [keras.Load] takes, which is version 1, or a folder of SavedModels from package
-// export with numbers for names, of which the highest is served as that version.
+// The path is anything that [keras.Load] takes, or a run's output folder, which stands for its model.keras. Either is
+// version 1. It may also be a folder of SavedModels or output folders with numbers for names, of which the highest is
+// served as that version. If at the start that one cannot be, it is logged, and the next lower is tried.
 func Open(ctx context.Context, path string, options Options) (*Handler, error) {
 	if whole, err := filepath.Abs(path); err == nil && options.Name == "" {
 		options.Name = strings.TrimSuffix(filepath.Base(whole), ".keras")
@@ -30,8 +33,9 @@ func Open(ctx context.Context, path string, options Options) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{Handler: h, path: path, seen: look(path)}
-	if err := h.load(w.seen); err != nil {
+	versions := look(path)
+	w := &watcher{Handler: h, path: path, seen: versions[0]}
+	if err := h.loadFirst(versions); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -56,21 +60,39 @@ type sighting struct {
 	file   fs.FileInfo // nil if there was none
 }
 
-func look(path string) sighting {
-	s, highest := sighting{path: path, number: 1}, int64(-1)
-	if isFolder(path) {
-		entries, _ := os.ReadDir(path) // loading reports what is wrong
+// runModel is the trained model in a run's output folder.
+const runModel = "model.keras"
+
+// look returns the versions at a path, the highest first. There is always one: loading reports what is wrong.
+func look(path string) (versions []sighting) {
+	if isFolder(path) && !isOutputFolder(path) {
+		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
 			number, err := strconv.ParseUint(entry.Name(), 10, 63)
-			if inside := filepath.Join(path, entry.Name()); err == nil && int64(number) > highest && isFolder(inside) {
-				s.path, s.number, highest = inside, int64(number), int64(number)
+			if inside := filepath.Join(path, entry.Name()); err == nil && isFolder(inside) {
+				versions = append(versions, sight(inside, int64(number)))
 			}
 		}
 	}
-	inside, _ := os.Stat(filepath.Join(s.path, savedmodel.KerasFile))
-	itself, _ := os.Stat(s.path)
-	s.file = cmp.Or(inside, itself)
-	return s
+	if versions == nil {
+		return []sighting{sight(path, 1)}
+	}
+	slices.SortStableFunc(versions, func(a, b sighting) int { return cmp.Compare(b.number, a.number) })
+	return versions
+}
+
+func sight(path string, number int64) sighting {
+	if isOutputFolder(path) {
+		path = filepath.Join(path, runModel)
+	}
+	inside, _ := os.Stat(filepath.Join(path, savedmodel.KerasFile))
+	itself, _ := os.Stat(path)
+	return sighting{path, number, cmp.Or(inside, itself)}
+}
+
+func isOutputFolder(path string) bool {
+	_, err := os.Stat(filepath.Join(path, runModel))
+	return err == nil
 }
 
 func isFolder(path string) bool {
@@ -97,6 +119,23 @@ func (h *Handler) load(s sighting) error {
 	return nil
 }
 
+// loadFirst loads the first version that can be served. If none can, the error says why for each.
+func (h *Handler) loadFirst(versions []sighting) error {
+	var failures []error
+	for _, s := range versions {
+		if err := h.load(s); err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		h.stale.Store(failures != nil)
+		for _, err := range failures {
+			h.options.Logger.Error("passed over a higher version, since it cannot be served", "model", h.options.Name, "version", s.number, "error", err)
+		}
+		return nil
+	}
+	return errors.Join(failures...)
+}
+
 type watcher struct {
 	*Handler
 	path string
@@ -108,7 +147,7 @@ type watcher struct {
 // poll loads the model if it has changed. A file that fails may be half-written, so it is reported only
 // if it fails again unchanged. The checksums in a file keep a mixture of two from loading.
 func (w *watcher) poll() {
-	now := look(w.path)
+	now := look(w.path)[0]
 	changed := !now.same(w.seen)
 	if !changed && !w.doubted {
 		return

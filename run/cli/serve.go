@@ -26,8 +26,8 @@ func serveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "serve MODEL",
 		Short: "Answer HTTP requests in TensorFlow Serving's REST protocol",
-		Long: `MODEL is a .keras file, a folder of checkpoints, an exported SavedModel, or a folder of those with
-numbers for names. It is loaded again when it is replaced. The address goes to standard output.
+		Long: `MODEL is a .keras file, a run's output folder, a folder of checkpoints, an exported SavedModel, or a folder of
+such folders with numbers for names. It is loaded again when it is replaced. The address goes to standard output.
 Ctrl-C or SIGTERM ends the server once the requests under way are answered.`,
 		Example: `  argali serve runs/fashion/model.keras
   curl -d '{"instances": [[1.0, 2.0]]}' localhost:8501/v1/models/model:predict`,
