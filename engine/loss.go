@@ -72,9 +72,6 @@ func (o *Outcome) Weigh(values Tensor) Tensor {
 	return applyPrimitive(prim.Mul, asFloats(values), asFloats(reshaped(weights, shape)))
 }
 
-// AlignAxes matches x to a shape by the rule of [Outcome.Targets].
-func (internals) AlignAxes(x Tensor, shape []int) (Tensor, bool) { return alignAxes(x, shape) }
-
 // alignAxes gives x a shape that it has but for a last axis of 1, or reports that it cannot have it.
 func alignAxes(x Tensor, shape []int) (Tensor, bool) {
 	have := x.Shape()

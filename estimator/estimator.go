@@ -8,18 +8,18 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
 var (
-	key        wiring.Key
-	internals  = engine.Internals(key)
-	backstage  = keras.Internals(key)
-	strategies = distribute.Internals(key)
+	strategies = distribute.Internals(wiring.Key{})
+	internals  = enginedoor.Open()
+	backstage  = kerasdoor.Open[keras.Model, keras.Event]()
 )
 
 // Model is what an [Estimator] trains: a canned model, a [ModelFunc], [FromKeras] or [FromSavedModel].

@@ -174,7 +174,7 @@ func weightsOf(model *keras.Model) (map[string]*keras.Array, error) {
 		return nil, err
 	}
 	named := map[string]*keras.Array{}
-	for i, path := range model.WeightPaths(key) {
+	for i, path := range backstage.WeightPaths(model) {
 		named[path] = values[i]
 	}
 	return named, nil
@@ -183,7 +183,7 @@ func weightsOf(model *keras.Model) (map[string]*keras.Array, error) {
 // assign sets a model's weights by their paths: those that wanted picks, or with nil all.
 func assign(model *keras.Model, values map[string]*keras.Array, wanted func(path string) bool) error {
 	var problems []string
-	variables, paths := keras.WeightsOf(model), model.WeightPaths(key)
+	variables, paths := keras.WeightsOf(model), backstage.WeightPaths(model)
 	for i, v := range variables {
 		switch value := values[paths[i]]; {
 		case wanted != nil && !wanted(paths[i]):
@@ -208,7 +208,7 @@ var serialNumber = regexp.MustCompile(`_\d+$`)
 // checkNames refuses a match that may be one of chance. Layers with no name are numbered by class, so that with
 // one of them gone, dense_1 may be another layer than it was.
 func checkNames(model *keras.Model, values map[string]*keras.Array) error {
-	paths := model.WeightPaths(key)
+	paths := backstage.WeightPaths(model)
 	for _, path := range slices.Sorted(maps.Keys(values)) {
 		if slices.Contains(paths, path) {
 			continue

@@ -51,7 +51,7 @@ func (w *warmSource) fill(model *keras.Model) error {
 	if err != nil {
 		return err
 	}
-	paths := model.WeightPaths(key)
+	paths := backstage.WeightPaths(model)
 	for i, pattern := range patterns {
 		if !slices.ContainsFunc(paths, pattern.MatchString) {
 			return fmt.Errorf("the warm start: no weight's path starts with %q%s", w.Variables[i], codec.Suggest(w.Variables[i], paths))

@@ -13,12 +13,11 @@ import (
 
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/inference"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/keras"
 )
 
-// key opens the doors that package keras keeps for exporters.
-var key wiring.Key
+var backstage = kerasdoor.Open[keras.Model, keras.Event]()
 
 // UnsupportedError lists all that a format cannot express of a model. Nothing has been written.
 type UnsupportedError struct {
@@ -52,7 +51,7 @@ func (e *UnsupportedError) Error() string {
 // express and carries on. If anything was noted, the error is an *UnsupportedError.
 func lower[T any](model *keras.Model, format string, translate func(*inference.Graph) T) (result T, err error) {
 	defer guard.Recover(&err)
-	g, err := model.Inference(key)
+	g, err := backstage.Inference(model)
 	if err != nil {
 		return result, err
 	}

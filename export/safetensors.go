@@ -27,7 +27,7 @@ func Safetensors(model *keras.Model, path string, _ SafetensorsOptions) error {
 		return err
 	}
 	tensors := make([]safetensors.Tensor, len(values))
-	for i, name := range model.WeightPaths(key) {
+	for i, name := range backstage.WeightPaths(model) {
 		tensors[i] = safetensors.Tensor{Name: name, Value: (*prim.Array)(values[i])}
 	}
 	return atomicfile.Write(path, func(w io.Writer) error { return safetensors.Write(w, tensors) })
@@ -62,7 +62,7 @@ func readWeights(model *keras.Model, file *os.File) ([]*keras.Array, error) {
 		return nil, err
 	}
 	weights := keras.WeightsOf(model)
-	entries, err := matchEntries(weights, model.WeightPaths(key), stored.Entries)
+	entries, err := matchEntries(weights, backstage.WeightPaths(model), stored.Entries)
 	if err != nil {
 		return nil, err
 	}

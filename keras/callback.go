@@ -114,12 +114,8 @@ func (e *Event) Printf(format string, args ...any) {
 	_, _ = fmt.Fprintln(to, fmt.Sprintf(format, args...))
 }
 
-// UseAverages has the moving averages of an optimizer with UseEMA stand in for the weights: at TestBegin for
-// that evaluation, and at EpochEnd for the callbacks that follow.
-func (e *Event) UseAverages() error {
-	if e.Kind != TestBegin && e.Kind != EpochEnd {
-		return errors.New("the averages can stand in for the weights only at TestBegin or EpochEnd")
-	}
+// useAverages has the optimizer's moving averages stand in for the weights, until dropAverages.
+func (e *Event) useAverages() error {
 	e.Model.mutex.Lock()
 	defer e.Model.mutex.Unlock()
 	optimizer := e.Model.compiled.optimizer
@@ -133,7 +129,7 @@ func (e *Event) UseAverages() error {
 	return err
 }
 
-// dropAverages undoes any UseAverages.
+// dropAverages undoes any useAverages.
 func (e *Event) dropAverages() error {
 	if e.unswap == nil {
 		return nil

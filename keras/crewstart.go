@@ -140,14 +140,12 @@ func (m *Model) counters() checkpoint.Counters {
 // sharedCallbacks names those that change what the workers do together. Any other may be on some workers only.
 func sharedCallbacks(callbacks []Callback) (classes []string) {
 	for _, callback := range callbacks {
-		switch callback := callback.(type) {
-		case checkpoint.Requester:
-			policy := callback.CheckpointPolicy("")
-			classes = append(classes, fmt.Sprintf("checkpoints each %d steps", policy.Steps))
-		case wiring.Pacer:
-			classes = append(classes, fmt.Sprint("the pace ", callback.Pace(wiring.Key{})))
-		case function.Wrapper:
-			classes = append(classes, callbackClass(callback.(Callback)))
+		if requester, ok := wiring.As[checkpoint.Requester](callback); ok {
+			classes = append(classes, fmt.Sprintf("checkpoints each %d steps", requester.CheckpointPolicy("").Steps))
+		} else if pacer, ok := callback.(wiring.Pacer); ok {
+			classes = append(classes, fmt.Sprint("the pace ", pacer.Pace(wiring.Key{})))
+		} else if _, ok := wiring.As[function.Wrapper](callback); ok {
+			classes = append(classes, callbackClass(callback))
 		}
 	}
 	return classes

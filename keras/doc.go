@@ -11,9 +11,6 @@
 //	&layers.Dense{Units: 10, UseBias: new(false)}
 package keras
 
-import (
-	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/wiring"
-)
+import "github.com/argali-ml/argali/internal/enginedoor"
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()

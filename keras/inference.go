@@ -6,12 +6,9 @@ import (
 
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/inference"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
-// Inference is how package export reads the model's forward pass. Other modules cannot call it, and
-// it is no part of the API.
-func (m *Model) Inference(wiring.Key) (g *inference.Graph, err error) {
+func (backstage) Inference(m *Model) (g *inference.Graph, err error) {
 	err = m.whileIntact(func() error {
 		if err := m.checkAdapted(); err != nil {
 			return err
@@ -30,9 +27,7 @@ func (m *Model) Inference(wiring.Key) (g *inference.Graph, err error) {
 	return g, err
 }
 
-// WeightPaths is how package export names [WeightsOf] the model: by their paths in this model, whichever
-// others share them. It is no part of the API.
-func (m *Model) WeightPaths(wiring.Key) []string {
+func (backstage) WeightPaths(m *Model) []string {
 	places := map[*Variable]string{}
 	m.eachLayer(func(layer Layer, prefix string) {
 		variables := internals.OwnVariables(layer)

@@ -9,44 +9,38 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
-// Internals is how packages such as estimator reach what users have no need of. Other modules cannot call it, and it
-// is no part of the API.
-func Internals(wiring.Key) backstage { return backstage{} }
+func init() { wiring.Offer[kerasdoor.Inside[Model, Event]](backstage{}) }
 
+// backstage is the [kerasdoor.Inside], which describes each method.
 type backstage struct{}
 
-// Batch returns the rows of the step that a TrainBatchEnd tells of.
 func (backstage) Batch(e *Event) data.Batch { return e.batch }
 
-// ModelOf returns the model that a step trains.
-func (backstage) ModelOf(s *Step) *Model { return s.model }
+func (backstage) UseAverages(e *Event) error { return e.useAverages() }
 
-// HasTrainStep reports whether the model was compiled with a step of its own, which no file can hold.
 func (backstage) HasTrainStep(m *Model) bool {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	return m.compiled != nil && m.compiled.options.TrainStep != nil
 }
 
-// IsCompiled reports whether the model can be trained and evaluated.
 func (backstage) IsCompiled(m *Model) bool {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	return m.compiled != nil
 }
 
-// Rewind has the model count its steps and its passes over data from 0 again.
 func (backstage) Rewind(m *Model) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.steps, m.epochs = 0, 0
 }
 
-// ColumnInput returns an input for a column of any name. Its layer gets a name that is not taken.
 func (backstage) ColumnInput(column string, typ prim.Type, taken []string) Tensor {
 	name := layerName(column)
 	for slices.Contains(taken, name) {
@@ -55,10 +49,8 @@ func (backstage) ColumnInput(column string, typ prim.Type, taken []string) Tenso
 	return internals.Source(&inputLayer{Name: name, column: column}, typ)
 }
 
-// SourcesOf returns the inputs that x depends on.
 func (backstage) SourcesOf(x Tensor) Tensors { return sourcesOf(x) }
 
-// CutOff returns the part of a model that computes some of its tensors, with only the inputs that those need.
 func (backstage) CutOff(m *Model, outputs Tensors) (*Model, error) {
 	for _, out := range outputs {
 		if err := out.Err(); err != nil {
@@ -76,8 +68,6 @@ func (backstage) CutOff(m *Model, outputs Tensors) (*Model, error) {
 	return NewModel(slices.DeleteFunc(slices.Clone(m.Inputs()), func(in Tensor) bool { return !needed[outletOf(in).node] }), outputs)
 }
 
-// CheckpointWeights returns the values of the layers' variables in a checkpoint, by their paths. It needs none
-// of the layers' classes.
 func (backstage) CheckpointWeights(c *checkpoint.Checkpoint) (map[string]*Array, error) {
 	values := map[string]*Array{}
 	err := guard.Run(func() error {

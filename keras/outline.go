@@ -133,7 +133,7 @@ func callbackClass(callback Callback) string {
 func (f *fitting) findBackup() (*backup, error) {
 	var found *backup
 	for i, callback := range f.Callbacks {
-		requester, ok := callback.(checkpoint.Requester)
+		requester, ok := wiring.As[checkpoint.Requester](callback)
 		if ok && found != nil {
 			return nil, f.listeners.blame(i, errors.New("is given twice, but a run resumes from one folder"))
 		}

@@ -277,7 +277,7 @@ func (j *job) open(strategy distribute.Strategy) error {
 // watchedBy puts the callbacks that watch what runs between the job and its device.
 func (j *job) watchedBy(callbacks []Callback) {
 	for _, callback := range callbacks {
-		if wrapper, ok := callback.(function.Wrapper); ok {
+		if wrapper, ok := wiring.As[function.Wrapper](callback); ok {
 			j.device = wrapper.WrapDevice(j.device)
 		}
 	}

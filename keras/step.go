@@ -18,19 +18,20 @@ import (
 //
 //	func(s *keras.Step) error {
 //		loss := s.Loss(s.Forward())
-//		return s.Minimize(nil, loss, keras.TrainableWeightsOf(model))
+//		return s.Minimize(nil, loss, keras.TrainableWeightsOf(s.Model))
 //	}
 //
 // Like a layer's Call, the function builds a computation, and does not run for each batch. It must
 // not call the methods of the model that is being trained.
 type Step struct {
+	// Model is the one that is being trained.
+	Model *Model
 	// Call applies layers and models, and reads and assigns variables.
 	Call *Call
 	// Inputs, Targets and SampleWeights hold the batch's columns for each of the model's inputs or
 	// outputs. Where the data has none, there is the zero Tensor. Text has become the classes of a [Target].
 	Inputs, Targets, SampleWeights Tensors
 
-	model   *Model
 	trace   *trace
 	columns Tensors
 	unbound error // why some inputs or targets are missing
@@ -41,18 +42,18 @@ type Step struct {
 func newStep(m *Model, t *trace, c *Call, columns Tensors, unbound error) *Step {
 	b := t.binding
 	return &Step{
-		Call: c, Inputs: pick(columns, b.inputs), Targets: m.encodeTargets(b, pick(columns, b.targets)), SampleWeights: pick(columns, b.weights),
-		model: m, trace: t, columns: columns, unbound: unbound,
+		Model: m, Call: c, Inputs: pick(columns, b.inputs), Targets: m.encodeTargets(b, pick(columns, b.targets)), SampleWeights: pick(columns, b.weights),
+		trace: t, columns: columns, unbound: unbound,
 	}
 }
 
 func standardStep(s *Step) error {
 	needed := false
 	for i := range s.Targets {
-		needed = needed || s.model.compiled.objective.NeedsTarget(i)
+		needed = needed || s.Model.compiled.objective.NeedsTarget(i)
 	}
 	predictions := s.Forward()
-	penalties := s.penalties(s.model)
+	penalties := s.penalties(s.Model)
 	if !needed && len(penalties) == 0 && predictions[0].Err() == nil {
 		return errors.New("the model has no loss; give Compile a Loss")
 	}
@@ -60,12 +61,12 @@ func standardStep(s *Step) error {
 	if s.trace.mode != training || loss.Err() != nil {
 		return loss.Err()
 	}
-	weights := WeightsOf(s.model)
-	if at := slices.IndexFunc(weights, (*Variable).Trainable); at >= 0 && !IsTrainable(s.model) {
+	weights := WeightsOf(s.Model)
+	if at := slices.IndexFunc(weights, (*Variable).Trainable); at >= 0 && !IsTrainable(s.Model) {
 		return fmt.Errorf("%s is trainable, but the model as a whole is frozen, so nothing would learn; "+
 			"thaw the model, and freeze its other layers", weights[at].Path())
 	}
-	return s.Minimize(nil, loss, TrainableWeightsOf(s.model))
+	return s.Minimize(nil, loss, TrainableWeightsOf(s.Model))
 }
 
 func (s *Step) finish(err error) error {
@@ -96,28 +97,28 @@ func (s *Step) Column(name string) Tensor {
 
 // Forward applies the model to Inputs, and returns its outputs.
 func (s *Step) Forward() Tensors {
-	if len(s.Inputs) != len(s.model.inputs) || slices.ContainsFunc(s.Inputs, Tensor.IsZero) {
-		err := errors.Join(fmt.Errorf("the step needs all %d of the model's inputs", len(s.model.inputs)), s.unbound)
-		return slices.Repeat(Tensors{s.fail(err)}, len(s.model.outputs))
+	if len(s.Inputs) != len(s.Model.inputs) || slices.ContainsFunc(s.Inputs, Tensor.IsZero) {
+		err := errors.Join(fmt.Errorf("the step needs all %d of the model's inputs", len(s.Model.inputs)), s.unbound)
+		return slices.Repeat(Tensors{s.fail(err)}, len(s.Model.outputs))
 	}
-	return s.model.forward(s.Call, s.Inputs)
+	return s.Model.forward(s.Call, s.Inputs)
 }
 
 // Loss returns the compiled loss of predictions against Targets, plus the model's [Step.Penalty].
 // It logs that as "loss", and updates the compiled metrics.
-func (s *Step) Loss(predictions Tensors) Tensor { return s.loss(predictions, s.penalties(s.model)) }
+func (s *Step) Loss(predictions Tensors) Tensor { return s.loss(predictions, s.penalties(s.Model)) }
 
 func (s *Step) loss(predictions, penalties Tensors) Tensor {
 	if err := engine.Tuple(predictions...).Err(); err != nil {
 		return s.fail(err)
 	}
-	goal, outputs := s.model.compiled.objective, len(s.model.outputs)
+	goal, outputs := s.Model.compiled.objective, len(s.Model.outputs)
 	if len(predictions) != outputs || len(s.Targets) != outputs || len(s.SampleWeights) != outputs {
 		return s.fail(fmt.Errorf("the loss needs a prediction and a target for each of %d outputs", outputs))
 	}
 	for i, target := range s.Targets {
 		if target.IsZero() && goal.NeedsTarget(i) {
-			return s.fail(errors.Join(fmt.Errorf("output %q has no target", s.model.outputs[i].name), s.unbound))
+			return s.fail(errors.Join(fmt.Errorf("output %q has no target", s.Model.outputs[i].name), s.unbound))
 		}
 	}
 	batch := objective.Batch{Predictions: predictions, Targets: s.Targets, Weights: s.SampleWeights, ClassWeight: s.trace.classWeight}
@@ -168,7 +169,7 @@ func (s *Step) Log(name string, value Tensor) {
 	}
 	first := slices.IndexFunc(s.columns, func(t Tensor) bool { return !t.IsZero() })
 	rows := ops.Cast(ops.Size(s.columns[first], 0), Float32)
-	if err := s.model.compiled.objective.Track(s.Call, name, value, rows); err != nil {
+	if err := s.Model.compiled.objective.Track(s.Call, name, value, rows); err != nil {
 		s.fail(err)
 	}
 }
@@ -217,7 +218,7 @@ func (s *Step) apply(optimizer Optimizer, gradients Tensors, variables []*Variab
 	if err := engine.Tuple(gradients...).Err(); err != nil {
 		return err
 	}
-	state, err := s.model.stateOf(optimizer)
+	state, err := s.Model.stateOf(optimizer)
 	if err != nil || len(variables) == 0 {
 		return err
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/argali-ml/argali/engine"
 	_ "github.com/argali-ml/argali/initializers" // defaults and files name them
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	_ "github.com/argali-ml/argali/layers/constraints"  // likewise
 	_ "github.com/argali-ml/argali/layers/regularizers" // likewise
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // register makes layers that Keras has too known to run files and model files.
 func register(prototypes ...engine.Layer) {

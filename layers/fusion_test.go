@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/layers"
 	"github.com/argali-ml/argali/ops"
 )
@@ -54,7 +54,7 @@ func (f fusionCase) body(c *engine.Call, in []engine.Tensor) ([]engine.Tensor, e
 		args = append(args, f.named(in)...)
 	}
 	outputs, sources := c.Apply(f.layer, args...).Unpack(), slices.Clone(in)
-	for _, v := range engine.Internals(wiring.Key{}).Variables(f.layer) {
+	for _, v := range enginedoor.Open().Variables(f.layer) {
 		if v.Trainable() {
 			sources = append(sources, c.Read(v))
 		} else {
@@ -223,7 +223,7 @@ type normalizedCell struct {
 func (l *normalizedCell) Build(b *engine.Build) error {
 	l.norm = &layers.LayerNormalization{}
 	b.AddLayer("norm", l.norm)
-	return engine.Internals(wiring.Key{}).Build(l.norm, b.Input())
+	return enginedoor.Open().Build(l.norm, b.Input())
 }
 
 func (*normalizedCell) InitialState(_ *engine.Call, batch int) engine.Tensors {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -39,7 +39,7 @@ func traceSpatial(layer engine.Layer, shape ...int) (trial spatialTrial, err err
 		trial.output = c.Apply(layer, in[0])
 		return []engine.Tensor{trial.output}, nil
 	})
-	trial.weights = engine.Internals(wiring.Key{}).Variables(layer)
+	trial.weights = enginedoor.Open().Variables(layer)
 	for i, v := range trial.weights {
 		err = cmp.Or(err, v.SetValue((*engine.Array)(spatialWave(v.Shape(), 2+i))))
 	}

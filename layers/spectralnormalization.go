@@ -6,7 +6,6 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/initializers"
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -28,13 +27,12 @@ type SpectralNormalization struct {
 
 func (l *SpectralNormalization) Build(b *engine.Build) error {
 	b.AddLayer("layer", l.Layer)
-	door := engine.Internals(wiring.Key{})
-	if err := door.Build(l.Layer, b.Input()); err != nil {
+	if err := internals.Build(l.Layer, b.Input()); err != nil {
 		return err
 	}
-	for _, v := range door.OwnVariables(l.Layer) {
+	for _, v := range internals.OwnVariables(l.Layer) {
 		if v.Name() == "kernel" || v.Name() == "embeddings" {
-			door.Echo(b, v)
+			internals.Echo(b, v)
 			shape := v.Shape()
 			l.kernel, l.vectorU = v, b.AddWeight(engine.Weight{
 				Name: "vector_u", Shape: []int{1, shape[len(shape)-1]}, Trainable: new(false),
@@ -43,7 +41,7 @@ func (l *SpectralNormalization) Build(b *engine.Build) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("needs a layer with a kernel or embeddings, but %s has neither", door.Class(l.Layer))
+	return fmt.Errorf("needs a layer with a kernel or embeddings, but %s has neither", internals.Class(l.Layer))
 }
 
 func (l *SpectralNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

@@ -14,10 +14,10 @@ package ops
 
 import (
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/enginedoor"
 )
 
 // Tensor is a symbolic value.
 type Tensor = engine.Tensor
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()

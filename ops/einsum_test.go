@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
@@ -152,7 +152,7 @@ func TestEinsumCopiesLittle(t *testing.T) {
 		left, _, _ := strings.Cut(equation, "->")
 		a, b, _ := strings.Cut(left, ",")
 		y := ops.Einsum(equation, ops.Ones(slices.Repeat([]int{3}, len(a))...), ops.Ones(slices.Repeat([]int{3}, len(b))...))
-		root, err := engine.Internals(wiring.Key{}).Node(y)
+		root, err := enginedoor.Open().Node(y)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -12,18 +12,18 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/cpu/parallel"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/optimizers"
 	_ "github.com/argali-ml/argali/optimizers/schedules"
 )
 
 var (
-	internals = engine.Internals(wiring.Key{})
+	internals = enginedoor.Open()
 	device    = function.NewCPU(1)
 )
 

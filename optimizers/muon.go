@@ -8,10 +8,13 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/optimize"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
 func init() {
+	wiring.Extend(func(o weightDecayer) optimize.Decay { return o.weightDecayOf })
 	class := classOf(&Muon{}, "muon")
 	// Go spells None as 0 here, whereas to Keras a 0 scales every step to nothing.
 	class.BeforeDecode = func(config *codec.Value) error {
@@ -90,8 +93,13 @@ func (o *Muon) leaves(weight *engine.Variable) (bool, error) {
 	return left, nil
 }
 
-// WeightDecayOf returns which of WeightDecay and AdamWeightDecay applies to a weight.
-func (o *Muon) WeightDecayOf(weight *engine.Variable) float64 {
+// weightDecayer is a Muon, or an optimizer that embeds one.
+type weightDecayer interface {
+	weightDecayOf(weight *engine.Variable) float64
+}
+
+// weightDecayOf returns which of WeightDecay and AdamWeightDecay applies to a weight.
+func (o *Muon) weightDecayOf(weight *engine.Variable) float64 {
 	o = codec.Filled(o)
 	if forAdam, _ := o.leaves(weight); forAdam {
 		return *o.AdamWeightDecay

@@ -4,16 +4,15 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/data"
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
 )
 
 const featureSpace = "FeatureSpace"
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 func isFeatureSpace(entry codec.Value) bool {
 	return entry.Kind == codec.String && entry.Text == featureSpace || len(entry.Fields) == 1 && entry.Fields[0].Key == featureSpace

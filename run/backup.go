@@ -6,6 +6,7 @@ import (
 
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -46,7 +47,7 @@ func (j *job) saving() (keras.FitOptions, *saver) {
 	options, s := j.fit, &saver{job: j}
 	options.Callbacks = slices.Clip(options.Callbacks)
 	if !slices.ContainsFunc(options.Callbacks, func(c keras.Callback) bool {
-		_, backsUp := c.(checkpoint.Requester)
+		_, backsUp := wiring.As[checkpoint.Requester](c)
 		return backsUp
 	}) {
 		options.Callbacks = append(options.Callbacks, onInterrupt{})

@@ -8,6 +8,7 @@ import (
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/download"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/keras/pretrained"
@@ -145,7 +146,7 @@ func (d *document) loadedModel(s modelSection, from codec.Value, nested bool) *k
 	if !ok {
 		return nil
 	}
-	model, err = keras.Internals(wiring.Key{}).CutOff(model, outputs)
+	model, err = kerasdoor.Open[keras.Model, keras.Event]().CutOff(model, outputs)
 	return d.wired(model, s.Outputs.Pos, err)
 }
 

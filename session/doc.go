@@ -5,9 +5,6 @@
 // runs, and a report of what each took.
 package session
 
-import (
-	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/wiring"
-)
+import "github.com/argali-ml/argali/internal/enginedoor"
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()

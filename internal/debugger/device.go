@@ -17,7 +17,7 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// Hook is embedded in a callback to make it a [function.Wrapper].
+// Hook is the [function.Wrapper] of a callback that debugs.
 type Hook struct {
 	report func(Finding) error
 	dumper *Dumper

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/plan"
@@ -15,7 +16,7 @@ import (
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // The cache drops the program that has been unused for longest once it exceeds either bound. Two
 // always stay: those for a full batch and for the last one.

@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // Output says how one output of a model is judged.
 type Output struct {

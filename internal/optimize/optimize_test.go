@@ -8,16 +8,16 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/optimize"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/optimizers"
 	"github.com/argali-ml/argali/optimizers/schedules"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // summing is a user's optimizer, with a few of the options. It steps by the sum of all gradients so far.
 type summing struct {

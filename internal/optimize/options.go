@@ -10,6 +10,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // options are the arguments that the driver honours for any optimizer that declares them.
@@ -94,10 +95,8 @@ func checkRate(rate float64) error {
 	return fmt.Errorf("the learning rate must be finite and at least 0, not %v", rate)
 }
 
-// weightDecayer is an optimizer whose rate of decay differs from weight to weight.
-type weightDecayer interface {
-	WeightDecayOf(weight *engine.Variable) float64
-}
+// Decay is the rate of decay of each weight. An optimizer whose rate varies offers one with [wiring.Extend].
+type Decay func(weight *engine.Variable) float64
 
 func (s *State) decayOf(v *engine.Variable) float64 {
 	for _, pattern := range s.options.undecayed {
@@ -105,8 +104,8 @@ func (s *State) decayOf(v *engine.Variable) float64 {
 			return 0
 		}
 	}
-	if decayer, ok := s.rule.(weightDecayer); ok {
-		return decayer.WeightDecayOf(v)
+	if decay, ok := wiring.As[Decay](s.rule); ok {
+		return decay(v)
 	}
 	return s.options.WeightDecay
 }

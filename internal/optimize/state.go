@@ -10,14 +10,14 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // State is an optimizer at work. It serves one goroutine at a time.
 type State struct {

@@ -11,17 +11,17 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/collective"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/replica"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 func cpus(count int) (devices []function.Device) {
 	for range count {

@@ -9,7 +9,7 @@ import (
 	"github.com/argali-ml/argali/internal/graph"
 )
 
-// Key opens engine.Internals. No other module can name it.
+// Key is the argument of a method that only Argali may call. No other module can name it.
 type Key struct{ _ struct{} }
 
 // Node is one application of a layer while a model is wired.

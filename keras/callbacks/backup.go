@@ -5,10 +5,14 @@ import (
 
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
-func init() { register(&BackupAndRestore{}) }
+func init() {
+	register(&BackupAndRestore{})
+	wiring.Extend(func(c policyMaker) checkpoint.Requester { return requester{c} })
+}
 
 // BackupAndRestore has Fit save checkpoints, and resume from the newest if there is one. However often a
 // run is killed, it ends with the weights and the history of one that never was. The end of Fit's context
@@ -32,8 +36,17 @@ type BackupAndRestore struct {
 	_ struct{}
 }
 
-// CheckpointPolicy is how Fit reads the arguments. It is no part of the API.
-func (c *BackupAndRestore) CheckpointPolicy(output string) checkpoint.Policy {
+// policyMaker is a BackupAndRestore, or a callback that embeds one.
+type policyMaker interface {
+	policy(output string) checkpoint.Policy
+}
+
+// requester is how Fit reads the arguments.
+type requester struct{ policyMaker }
+
+func (r requester) CheckpointPolicy(output string) checkpoint.Policy { return r.policy(output) }
+
+func (c *BackupAndRestore) policy(output string) checkpoint.Policy {
 	keep := c.MaxToKeep
 	if keep == 1 && c.DoubleCheckpoint {
 		keep = 2
@@ -46,7 +59,7 @@ func (c *BackupAndRestore) CheckpointPolicy(output string) checkpoint.Policy {
 
 // Check implements [keras.Checker].
 func (c *BackupAndRestore) Check(o *keras.Outline) error {
-	return checkWritable(o, filepath.Join(c.CheckpointPolicy(o.Options.Output).Folder, "checkpoints"))
+	return checkWritable(o, filepath.Join(c.policy(o.Options.Output).Folder, "checkpoints"))
 }
 
 // On implements [keras.Callback]. Fit itself does the work, since it alone knows when all callbacks have had their turn.

@@ -6,9 +6,16 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
+)
+
+var (
+	internals = enginedoor.Open()
+	backstage = kerasdoor.Open[keras.Model, keras.Event]()
 )
 
 // register lets run files name one of Keras's callbacks.

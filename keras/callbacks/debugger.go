@@ -12,10 +12,15 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/debugger"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/function"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
-func init() { codec.MustRegister[keras.Callback](&Debugger{}, codec.Class{}) }
+func init() {
+	codec.MustRegister[keras.Callback](&Debugger{}, codec.Class{})
+	wiring.Extend(interface{ wrapper() function.Wrapper }.wrapper)
+}
 
 // Debugger ends Fit or Evaluate with a [*NonFiniteError] at the first step that would put a NaN or an
 // infinity into a weight, the optimizer, the loss or a metric. That step changes nothing. Values that
@@ -33,15 +38,15 @@ type Debugger struct {
 	// The first batch is always dumped, and so is one that fails.
 	DumpFreq int `default:"1" min:"1"`
 
-	hook
+	hook    debugger.Hook
 	dumper  *debugger.Dumper // nil if nothing is watched
 	fitting bool
 	// at is the step that runs next.
 	at NonFiniteError
 }
 
-// hook gives a Debugger its place between the model and the device.
-type hook = debugger.Hook
+// wrapper gives a Debugger its place between the model and the device.
+func (d *Debugger) wrapper() function.Wrapper { return &d.hook }
 
 // NonFiniteError says where a [Debugger] found a NaN or an infinity to arise.
 type NonFiniteError struct {

@@ -30,7 +30,7 @@ func (*SwapEMAWeights) Check(o *keras.Outline) error {
 // On implements [keras.Callback].
 func (c *SwapEMAWeights) On(e *keras.Event) error {
 	if e.Kind == keras.TestBegin || e.Kind == keras.EpochEnd && c.SwapOnEpoch {
-		return e.UseAverages()
+		return backstage.UseAverages(e)
 	}
 	return nil
 }

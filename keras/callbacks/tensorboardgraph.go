@@ -6,17 +6,13 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/format/tfevents"
 	"github.com/argali-ml/argali/internal/format/tfproto"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
-
-var internals = engine.Internals(wiring.Key{})
 
 // writeGraphs writes the graph of ops and, unless the model has a layer that cannot be saved, that of layers.
 func writeGraphs(file *tfevents.File, model *keras.Model) error {

@@ -12,16 +12,15 @@ import (
 	"math"
 	"slices"
 
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/initializers"
 	"github.com/argali-ml/argali/internal/codec"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/optimizers"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // Violation is how far one batch is from meeting a constraint.
 type Violation struct {
@@ -139,7 +138,7 @@ func (p *Problem) TrainStep(s *keras.Step) error {
 	if p == nil || p.multipliers == nil {
 		return errors.New("the problem was not made by lagrange.New")
 	}
-	weights := keras.TrainableWeightsOf(keras.Internals(wiring.Key{}).ModelOf(s))
+	weights := keras.TrainableWeightsOf(s.Model)
 	if len(weights) == 0 {
 		return errors.New("the model has no trainable weights, so nothing could meet its constraints")
 	}

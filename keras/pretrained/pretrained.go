@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/download"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -114,7 +114,7 @@ func Layer(ctx context.Context, s Source, o LayerOptions) (*keras.Model, error) 
 		for _, name := range o.Outputs {
 			outputs = append(outputs, model.OutputOf(name))
 		}
-		model, err = keras.Internals(wiring.Key{}).CutOff(model, outputs)
+		model, err = kerasdoor.Open[keras.Model, keras.Event]().CutOff(model, outputs)
 	}
 	switch {
 	case err != nil && file != s.From:

@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/hostop"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/ops"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // Bitcast reads the bytes of x, in the machine's order, as numbers of another dtype. A narrower one adds a
 // last axis for the parts of each element, and a wider one uses up such an axis. No gradient flows through it.

@@ -3,14 +3,14 @@ package feed
 import (
 	"slices"
 
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/layers"
 )
 
-var internals = engine.Internals(wiring.Key{})
+var internals = enginedoor.Open()
 
 // Origin is the application of a layer, or the input, that gives a tensor.
 type Origin = wiring.Node[keras.Layer, keras.Tensor]
