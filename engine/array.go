@@ -8,7 +8,8 @@ import (
 	"github.com/argali-ml/argali/internal/prim"
 )
 
-// DType is the type of the elements of an [Array] or a [Tensor]. The zero value is Float32.
+// DType is the type of the elements of an [Array] or a [Tensor]: one of the constants [Float32], [Int32] and so on.
+// The zero value is Float32. Its methods String, MarshalText and UnmarshalText use NumPy's names, such as "float32".
 type DType = prim.DType
 
 // The element types. Arithmetic is done in Float32; float64 input is converted to it.
@@ -33,7 +34,8 @@ type Element interface {
 	float32 | int32 | int64 | uint8 | bool | string | uint32 | uint64
 }
 
-// Array is a block of values in row-major order: data, weights or predictions.
+// Array is a block of values in row-major order: data, weights or predictions. [NewArray] makes one of a slice, and
+// [Values] gives the slice back.
 type Array prim.Array
 
 // NewArray returns an array of the given shape. It shares the memory of values, except that

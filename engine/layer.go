@@ -28,6 +28,7 @@ type Layer interface {
 
 // Builder is a [Layer] that has weights, or layers inside.
 type Builder interface {
+	Layer
 	// Build declares them. It runs once, before the first Call.
 	Build(b *Build) error
 }

@@ -19,6 +19,8 @@ type Metric interface {
 
 // Directed is a [Metric] that knows which way is better, so that a callback can monitor it with no mode given.
 type Directed interface {
+	Metric
+	// HigherIsBetter is true for a score, such as an accuracy, and false for an error.
 	HigherIsBetter() bool
 }
 
@@ -26,6 +28,7 @@ type Directed interface {
 // over the rows that it is shown, weighed with [Outcome.Weigh], whose shapes are known and the same for
 // every batch. They are added up over devices and batches.
 type Summarizer interface {
+	Metric
 	// Summarize computes the metric: one number, or one for each threshold or class.
 	Summarize(t *Totals) []float64
 }

@@ -20,7 +20,7 @@ func init() {
 }
 
 // Zeros makes every element 0.
-type Zeros struct{ _ struct{} }
+type Zeros struct{ _ [0]func() }
 
 func (*Zeros) Initialize(d *engine.Draw) error {
 	clear(d.Values)
@@ -28,7 +28,7 @@ func (*Zeros) Initialize(d *engine.Draw) error {
 }
 
 // Ones makes every element 1.
-type Ones struct{ _ struct{} }
+type Ones struct{ _ [0]func() }
 
 func (*Ones) Initialize(d *engine.Draw) error {
 	fill(d, func() float64 { return 1 })
@@ -42,7 +42,7 @@ type Constant struct {
 	// the weight's shape. In a file it is a value that is a list.
 	Array *engine.Array `keras:"-"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *Constant) Initialize(d *engine.Draw) error {
@@ -99,7 +99,7 @@ func encodeConstantArray(object any, config *codec.Value) error {
 type Identity struct {
 	Gain *float64 `default:"1.0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *Identity) Initialize(d *engine.Draw) error {

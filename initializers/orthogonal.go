@@ -17,7 +17,7 @@ type Orthogonal struct {
 	Gain *float64 `default:"1.0"`
 	Seed *int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *Orthogonal) Initialize(d *engine.Draw) error {

@@ -21,7 +21,7 @@ type RandomUniform struct {
 	Maxval *float64 `default:"0.05"`
 	Seed   *int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *RandomUniform) Initialize(d *engine.Draw) error {
@@ -39,7 +39,7 @@ type RandomNormal struct {
 	Stddev *float64 `default:"0.05" min:"0"`
 	Seed   *int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *RandomNormal) Initialize(d *engine.Draw) error {
@@ -53,7 +53,7 @@ type TruncatedNormal struct {
 	Stddev *float64 `default:"0.05" min:"0"`
 	Seed   *int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *TruncatedNormal) Initialize(d *engine.Draw) error {

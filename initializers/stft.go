@@ -33,7 +33,7 @@ type STFT struct {
 	Scaling  string `default:"density" null:"none" oneof:"density spectrum none"`
 	Periodic bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (i *STFT) Initialize(d *engine.Draw) error {

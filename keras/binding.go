@@ -28,7 +28,7 @@ type DataError struct {
 	Validation bool
 	Err        error
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (e *DataError) Error() string {

@@ -53,6 +53,20 @@ const (
 	TrainAbort
 )
 
+var eventNames = [...]string{
+	TrainBegin: "TrainBegin", EpochBegin: "EpochBegin", TrainBatchBegin: "TrainBatchBegin", TrainBatchEnd: "TrainBatchEnd",
+	EpochEnd: "EpochEnd", TrainEnd: "TrainEnd", TestBegin: "TestBegin", TestBatchEnd: "TestBatchEnd", TestEnd: "TestEnd",
+	TrainAbort: "TrainAbort",
+}
+
+// String returns the name of the constant, such as "EpochEnd".
+func (k EventKind) String() string {
+	if k < TrainBegin || int(k) >= len(eventNames) {
+		return fmt.Sprintf("EventKind(%d)", uint8(k))
+	}
+	return eventNames[k]
+}
+
 // Event is a moment in a run.
 type Event struct {
 	Kind  EventKind

@@ -19,7 +19,7 @@ type GraphOptions struct {
 	// Training asks for the whole training step in place of prediction.
 	Training bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Graph is a model's computation on one batch, for gorgonia's machines and its Graphviz output.

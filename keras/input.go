@@ -12,7 +12,7 @@ import (
 )
 
 // None is a dimension of an input that may differ from batch to batch.
-const None = prim.Unknown
+const None = -1
 
 // Input returns a float32 input of a model. shape is that of one row, without the batch axis. Data
 // of another numeric type is converted.

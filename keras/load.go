@@ -32,12 +32,12 @@ type LoadOptions struct {
 // training goes on where it stopped. A checkpoint is such a file, and a folder of them stands for its newest.
 //
 // Nothing in a file is ever executed. If it holds anything that is not supported, the error lists all of it.
-func Load(path string, options LoadOptions) (*Model, error) {
+func Load(path string, o LoadOptions) (*Model, error) {
 	var m *Model
 	err := guard.Run(func() error {
-		contents, err := readModelFile(options.FS, path)
+		contents, err := readModelFile(o.FS, path)
 		if err == nil {
-			m, err = loadModel(path, contents, options)
+			m, err = loadModel(path, contents, o)
 		}
 		return err
 	})

@@ -19,7 +19,7 @@ type PredictOptions struct {
 	// Progress gets a progress bar if it is a terminal. The default is standard error.
 	Progress io.Writer
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Predict returns the model's outputs, in the order of [Model.OutputNames], with a row for each row

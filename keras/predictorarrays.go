@@ -32,7 +32,7 @@ type PredictorOptions struct {
 	// default 1 GiB. Chunks shrink to fit. What still does not is an error, before the memory is taken.
 	MemoryBytes int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Port describes an input or an output of an [ArrayPredictor].

@@ -25,7 +25,7 @@ type InputError struct {
 	Row    int
 	Reason string
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (e *InputError) Error() string {

@@ -42,7 +42,7 @@ type ProfileEntry struct {
 	// their definitions have them. Winograd's method takes fewer, and so can pass the processor's peak.
 	Operations float64
 
-	_ struct{}
+	_ [0]func()
 }
 
 // GFLOPS returns the operations a nanosecond.

@@ -16,7 +16,7 @@ type RegisterOptions struct {
 	// Name is that of the class. The default is the name of the Go type.
 	Name string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Register lets a program's own classes be saved, loaded and named in run files. Each prototype is a
@@ -33,8 +33,8 @@ func Register(prototypes ...any) error {
 }
 
 // RegisterWith is [Register] under a chosen name, such as that of a Python class that the type stands for.
-func RegisterWith(prototype any, options RegisterOptions) error {
-	class := codec.Class{Name: options.Name, Package: options.Package}
+func RegisterWith(prototype any, o RegisterOptions) error {
+	class := codec.Class{Name: o.Name, Package: o.Package}
 	if class.Package == "" {
 		class.Package = "Custom"
 	}

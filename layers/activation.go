@@ -21,6 +21,8 @@ type Activation struct {
 	Trainable *bool `default:"true"`
 
 	Activation ActivationName `required:"true" null:"linear"`
+
+	_ struct{}
 }
 
 func (l *Activation) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
@@ -36,6 +38,8 @@ type ReLU struct {
 	MaxValue      *float64 `min:"0"`
 	NegativeSlope float64  `min:"0"`
 	Threshold     float64  `min:"0"`
+
+	_ struct{}
 }
 
 func (l *ReLU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
@@ -63,6 +67,8 @@ type LeakyReLU struct {
 	Trainable *bool `default:"true"`
 
 	NegativeSlope *float64 `default:"0.3" min:"0"`
+
+	_ struct{}
 }
 
 func (l *LeakyReLU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
@@ -134,6 +140,8 @@ type ELU struct {
 	Trainable *bool `default:"true"`
 
 	Alpha *float64 `default:"1.0"`
+
+	_ struct{}
 }
 
 func (l *ELU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
@@ -148,6 +156,8 @@ type Softmax struct {
 	Trainable *bool `default:"true"`
 
 	Axis []int `default:"-1"`
+
+	_ struct{}
 }
 
 func (l *Softmax) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {

@@ -54,7 +54,7 @@ type RenormClipping struct {
 	Rmax, Rmin *float64 `omit:"zero"`
 	Dmax       *float64 `omit:"zero" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (l *BatchNormalization) Build(b *engine.Build) (err error) {

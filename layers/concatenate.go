@@ -18,6 +18,8 @@ type Concatenate struct {
 	Trainable *bool `default:"true"`
 
 	Axis *int `default:"-1"`
+
+	_ struct{}
 }
 
 func (l *Concatenate) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

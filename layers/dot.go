@@ -19,6 +19,8 @@ type Dot struct {
 	Axes []int `required:"true"`
 	// Normalize gives the inputs a length of 1 along those axes first, so that the result is a cosine.
 	Normalize bool
+
+	_ struct{}
 }
 
 func (l *Dot) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {

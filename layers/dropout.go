@@ -30,6 +30,8 @@ type Dropout struct {
 	// axis of 1 is dropped as a whole, and -1 stands for the input's length.
 	NoiseShape []int `unknown:"true" min:"1"`
 	Seed       *int64
+
+	_ struct{}
 }
 
 func (l *Dropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

@@ -13,6 +13,8 @@ type Identity struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Identity) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
@@ -32,6 +34,8 @@ type ActivityRegularization struct {
 
 	L1 float64 `keras:"l1" null:"0" min:"0"`
 	L2 float64 `keras:"l2" null:"0" min:"0"`
+
+	_ struct{}
 }
 
 func (l *ActivityRegularization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

@@ -31,6 +31,8 @@ type Lambda struct {
 	// Mask gives the mask of the result from the first input. Without it the result has only the mask
 	// that Function gave it. [engine.Tensor.Mask] hands on the input's.
 	Mask func(x engine.Tensor) engine.Tensor `keras:"-"`
+
+	_ struct{}
 }
 
 func (l *Lambda) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

@@ -166,6 +166,8 @@ type UnitNormalization struct {
 	Trainable *bool `default:"true"`
 
 	Axis []int `default:"-1"`
+
+	_ struct{}
 }
 
 func (l *UnitNormalization) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {

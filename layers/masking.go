@@ -27,6 +27,8 @@ type Masking struct {
 	Trainable *bool `default:"true"`
 
 	MaskValue float64
+
+	_ struct{}
 }
 
 func (l *Masking) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {

@@ -18,6 +18,8 @@ type Add struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Add) Call(c *engine.Call, _ engine.Tensor) engine.Tensor { return mergeInputs(c, mergeSum) }
@@ -27,6 +29,8 @@ type Subtract struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Subtract) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
@@ -43,6 +47,8 @@ type Average struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Average) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
@@ -55,6 +61,8 @@ type Multiply struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Multiply) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
@@ -78,6 +86,8 @@ type Maximum struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Maximum) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
@@ -89,6 +99,8 @@ type Minimum struct {
 	engine.Base
 	Name      string
 	Trainable *bool `default:"true"`
+
+	_ struct{}
 }
 
 func (*Minimum) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {

@@ -17,6 +17,8 @@ type GaussianNoise struct {
 
 	Stddev float64 `required:"true" min:"0" max:"1"`
 	Seed   *int64
+
+	_ struct{}
 }
 
 func (l *GaussianNoise) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
@@ -34,6 +36,8 @@ type GaussianDropout struct {
 
 	Rate float64 `required:"true" min:"0" below:"1"`
 	Seed *int64
+
+	_ struct{}
 }
 
 func (l *GaussianDropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
@@ -52,6 +56,8 @@ type AlphaDropout struct {
 	Rate       float64 `required:"true" min:"0" below:"1"`
 	NoiseShape []int   `unknown:"true" min:"1"`
 	Seed       *int64
+
+	_ struct{}
 }
 
 func (l *AlphaDropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {

@@ -18,8 +18,8 @@ type GlobalAveragePooling2D struct {
 	Trainable *bool `default:"true"`
 
 	DataFormat string `default:"channels_last" null:"channels_last" oneof:"channels_last channels_first"`
-	// Keepdims leaves the spatial axes in place, with a length of 1.
-	Keepdims bool
+	// KeepDims leaves the spatial axes in place, with a length of 1.
+	KeepDims bool `keras:"keepdims"`
 
 	_ struct{}
 }
@@ -41,27 +41,27 @@ type GlobalMaxPooling1D GlobalAveragePooling2D
 type GlobalMaxPooling3D GlobalAveragePooling2D
 
 func (l *GlobalAveragePooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.Keepdims, l.meanOfUnmasked)
+	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.KeepDims, l.meanOfUnmasked)
 }
 
 func (l *GlobalAveragePooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.Keepdims, ops.Mean)
+	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.KeepDims, ops.Mean)
 }
 
 func (l *GlobalAveragePooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.Keepdims, ops.Mean)
+	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.KeepDims, ops.Mean)
 }
 
 func (l *GlobalMaxPooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.Keepdims, ops.Max)
+	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.KeepDims, ops.Max)
 }
 
 func (l *GlobalMaxPooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.Keepdims, ops.Max)
+	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.KeepDims, ops.Max)
 }
 
 func (l *GlobalMaxPooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
-	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.Keepdims, ops.Max)
+	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.KeepDims, ops.Max)
 }
 
 func poolGlobally(x engine.Tensor, layout spatialLayout, keep bool, reduce func(engine.Tensor, ...int) engine.Tensor) engine.Tensor {

@@ -24,6 +24,8 @@ type Rescaling struct {
 	// Scales and Offsets stand in place of Scale and Offset, with an element for each channel of the
 	// last axis. In a file they are a scale and an offset that are lists.
 	Scales, Offsets []float64 `keras:"-"`
+
+	_ struct{}
 }
 
 func (l *Rescaling) check() error {

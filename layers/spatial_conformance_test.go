@@ -43,7 +43,7 @@ func TestSpatialLayersConform(t *testing.T) {
 			&layers.LocallyConnected2D{Filters: 2, KernelSize: two, Strides: uneven, DataFormat: first},
 			&layers.LocallyConnected2D{Filters: 1, KernelSize: two, Implementation: 2},
 			&layers.MaxPooling2D{Strides: uneven, Padding: "same"}, &layers.AveragePooling2D{PoolSize: uneven, DataFormat: first},
-			&layers.GlobalMaxPooling2D{Keepdims: true}, &layers.GlobalAveragePooling2D{DataFormat: first},
+			&layers.GlobalMaxPooling2D{KeepDims: true}, &layers.GlobalAveragePooling2D{DataFormat: first},
 			&layers.AdaptiveMaxPooling2D{OutputSize: two}, &layers.AdaptiveAveragePooling2D{OutputSize: uneven},
 			&layers.ZeroPadding2D{Padding: layers.Margins{0, 1, 2, 0}}, &layers.Cropping2D{Cropping: layers.Margins{0, 1}},
 			&layers.UpSampling2D{}, &layers.UpSampling2D{Size: uneven, Interpolation: "lanczos3"},

@@ -20,4 +20,7 @@ import (
 // Tensor is a symbolic value.
 type Tensor = engine.Tensor
 
+// Tensors is a list of tensors.
+type Tensors = engine.Tensors
+
 var internals = enginedoor.Open()

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	G "gorgonia.org/gorgonia"
+	"gorgonia.org/gorgonia"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/prim"
@@ -26,7 +26,7 @@ import (
 // These ops run on the processor, one at a time, and allocate; they are not fused and cannot be
 // exported. Those that draw random numbers, keep state, or are known to give wrong results (SoftMax,
 // Dropout, the average poolings, Log2 and InverseSqrt) are refused, with what to use in their place.
-func Gorgonia(build func(operands ...*G.Node) (*G.Node, error), operands ...Tensor) Tensor {
+func Gorgonia(build func(operands ...*gorgonia.Node) (*gorgonia.Node, error), operands ...Tensor) Tensor {
 	if build == nil || len(operands) == 0 {
 		return engine.Errorf("Gorgonia: needs a function and at least one operand")
 	}

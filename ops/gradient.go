@@ -15,7 +15,7 @@ func StopGradient(x Tensor) Tensor {
 
 // Gradients returns the gradient of the sum of y with respect to each of xs, which is zero where y
 // was not computed from it. The results can be differentiated again.
-func Gradients(y Tensor, xs ...Tensor) engine.Tensors {
+func Gradients(y Tensor, xs ...Tensor) Tensors {
 	nodes, err := nodesOf(append([]Tensor{y}, xs...))
 	if err == nil {
 		nodes, err = graph.Gradients(nodes[0], nodes[1:])
@@ -35,11 +35,11 @@ func nodesOf(tensors []Tensor) ([]*graph.Node, error) {
 }
 
 // tensorsOf wraps nodes, or else returns count tensors that carry err.
-func tensorsOf(nodes []*graph.Node, count int, err error) engine.Tensors {
+func tensorsOf(nodes []*graph.Node, count int, err error) Tensors {
 	if err != nil {
-		return slices.Repeat(engine.Tensors{engine.Errorf("%w", err)}, count)
+		return slices.Repeat(Tensors{engine.Errorf("%w", err)}, count)
 	}
-	tensors := make(engine.Tensors, len(nodes))
+	tensors := make(Tensors, len(nodes))
 	for i, n := range nodes {
 		tensors[i] = internals.Tensor(n)
 	}

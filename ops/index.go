@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
@@ -10,7 +11,7 @@ import (
 )
 
 // End is a bound for [Slice] that lies beyond the end of any axis. -End lies before its start.
-const End = prim.End
+const End = math.MaxInt32
 
 // Slice keeps the elements of an axis from start up to stop. A negative bound counts from the end.
 // Inside a Call, a bound may be a dimension of a tensor, known or not.
@@ -58,8 +59,8 @@ func Index(x Tensor, axis, index int) Tensor {
 func Flip(x Tensor, axis int) Tensor { return StridedSlice(x, axis, End, -End, -1) }
 
 // Split cuts an axis, whose length must be known, into n equal parts.
-func Split(x Tensor, n, axis int) engine.Tensors {
-	parts := make(engine.Tensors, max(n, 1))
+func Split(x Tensor, n, axis int) Tensors {
+	parts := make(Tensors, max(n, 1))
 	length := x.Dim(axis)
 	for i := range parts {
 		if x.Err() == nil && (n < 1 || length < 0 || length%n != 0) {

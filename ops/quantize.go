@@ -14,7 +14,7 @@ type Quantization struct {
 	// NarrowRange leaves out the lowest integer, so that the others can lie evenly around zero.
 	NarrowRange bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FakeQuantize rounds x to the values that integers would stand for, between low and high. As in

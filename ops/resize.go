@@ -18,7 +18,7 @@ type Resampling struct {
 	// has no filter, and is the same either way.
 	Antialias bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // filters give the weight of an element at a distance that is not negative.

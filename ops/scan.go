@@ -3,29 +3,28 @@ package ops
 import (
 	"errors"
 
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/graph"
 )
 
 // Loop describes a [Scan].
 type Loop struct {
 	// Carries are the values that the first turn starts with.
-	Carries engine.Tensors
+	Carries Tensors
 	// Sequences are walked along their first axes, which are of equal length. One is needed.
-	Sequences engine.Tensors
+	Sequences Tensors
 	// Reverse starts at the end. What is emitted still lines up with the sequences.
 	Reverse bool
 	// Body is one turn. It is traced once, and may use tensors from outside. Whatever in it depends on
 	// no carry and no element, a random number included, is the same in all turns. Values leave it
 	// only as its results, so it cannot assign them to variables or add them to the loss.
-	Body func(carries, elements engine.Tensors) (next, emitted engine.Tensors)
+	Body func(carries, elements Tensors) (next, emitted Tensors)
 
 	_ struct{}
 }
 
 // Scan runs a loop whose length need not be known, as one node of the graph. It returns the last
 // carries, and the emitted values stacked along a new first axis.
-func Scan(loop Loop) (last, stacked engine.Tensors, err error) {
+func Scan(loop Loop) (last, stacked Tensors, err error) {
 	if loop.Body == nil {
 		return nil, nil, errors.New("a scan needs a Body")
 	}

@@ -144,7 +144,7 @@ func TestMistakesComeWithTheirMend(t *testing.T) {
 	wantError(t, failure(labels, nil, &metrics.MeanIoU{NumClasses: 2}), "sparse_y_pred")
 	for want, metric := range map[string]engine.Metric{
 		`did you mean "mse"`: metrics.Named("msee"), "is nil": (*metrics.AUC)(nil), "class_id is 2": &metrics.Recall{ClassID: new(2)},
-		"top_k is 3": &metrics.Precision{TopK: new(3)}, "num_labels": &metrics.AUC{NumLabels: new(2)}, "curve": &metrics.AUC{Curve: "x"},
+		"top_k is 3": &metrics.Precision{TopK: 3}, "num_labels": &metrics.AUC{NumLabels: 2}, "curve": &metrics.AUC{Curve: "x"},
 		"3 label weights": &metrics.AUC{LabelWeights: []float64{1, 2, 3}}, "axis 2": &metrics.CosineSimilarity{Axis: 2},
 		"target class 2": &metrics.IoU{NumClasses: 2, TargetClassIDs: []int{2}},
 	} {

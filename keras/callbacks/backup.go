@@ -33,7 +33,7 @@ type BackupAndRestore struct {
 	// have changed. The variables must still match. With other data, the epoch in hand starts again.
 	AllowChanges bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // policyMaker is a BackupAndRestore, or a callback that embeds one.

@@ -65,6 +65,7 @@ type NonFiniteError struct {
 	Value float64
 
 	message string
+	_       [0]func()
 }
 
 func (e *NonFiniteError) Error() string { return e.message }

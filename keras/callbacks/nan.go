@@ -17,7 +17,7 @@ type TerminateOnNaN struct {
 	// it the epoch is ended, and Fit succeeds.
 	RaiseError bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Check implements [keras.Checker].

@@ -59,6 +59,7 @@ type ReduceLROnPlateau struct {
 	MinLR    float64 `keras:"min_lr" min:"0"`
 
 	state plateauState
+	_     [0]func()
 }
 
 type plateauState struct {

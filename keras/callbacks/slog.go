@@ -26,7 +26,7 @@ type SlogLogger struct {
 	// LogFreq, if a number of steps, adds a record of the running logs after every so many.
 	LogFreq Frequency `min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Check implements [keras.Checker].

@@ -16,7 +16,7 @@ type SwapEMAWeights struct {
 	// one. A [ModelCheckpoint] then saves them.
 	SwapOnEpoch bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Check implements [keras.Checker].

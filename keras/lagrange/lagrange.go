@@ -97,7 +97,7 @@ type Options struct {
 	// MaxMultiplier, if set, bounds each, so that a constraint which cannot be met does not drown the loss.
 	MaxMultiplier float64
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Problem is a model's training under constraints.

@@ -22,7 +22,7 @@ type Recall struct {
 	// FromLogits says that the unit has no sigmoid, and says yes above 0.
 	FromLogits bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Violation is by how much the batch's recall falls short of AtLeast plus Margin, or 0 if it has no positive row.
@@ -39,7 +39,7 @@ type FalsePositiveRate struct {
 	Margin     float64
 	FromLogits bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Violation is by how much the batch's rate exceeds AtMost less Margin, or 0 if it has no negative row.

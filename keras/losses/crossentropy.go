@@ -25,7 +25,7 @@ type BinaryCrossentropy struct {
 	LabelSmoothing float64 `min:"0" max:"1"`
 	Axis           int     `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -68,7 +68,7 @@ type CategoricalCrossentropy struct {
 	LabelSmoothing float64 `min:"0" max:"1"`
 	Axis           int     `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -117,7 +117,7 @@ type SparseCategoricalCrossentropy struct {
 	IgnoreClass *int
 	Axis        int `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -139,7 +139,7 @@ type KLDivergence struct {
 	Name      string `default:"kl_divergence"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].

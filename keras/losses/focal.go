@@ -28,7 +28,7 @@ type BinaryFocalCrossentropy struct {
 	LabelSmoothing float64 `min:"0" max:"1"`
 	Axis           int     `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -98,7 +98,7 @@ type CategoricalGeneralizedCrossEntropy struct {
 	Reduction string  `default:"sum_over_batch_size" null:"none"`
 	Q         float64 `default:"0.5" above:"0" below:"1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].

@@ -20,7 +20,7 @@ type Hinge struct {
 	Name      string `default:"hinge"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -33,7 +33,7 @@ type SquaredHinge struct {
 	Name      string `default:"squared_hinge"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -54,7 +54,7 @@ type CategoricalHinge struct {
 	Name      string `default:"categorical_hinge"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -76,7 +76,7 @@ type Circle struct {
 	// RemoveDiagonal keeps a row from being its own partner.
 	RemoveDiagonal *bool `default:"true"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].

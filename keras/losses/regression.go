@@ -25,7 +25,7 @@ type MeanSquaredError struct {
 	Name      string `default:"mean_squared_error"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -39,7 +39,7 @@ type MeanAbsoluteError struct {
 	Name      string `default:"mean_absolute_error"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -53,7 +53,7 @@ type MeanAbsolutePercentageError struct {
 	Name      string `default:"mean_absolute_percentage_error"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -67,7 +67,7 @@ type MeanSquaredLogarithmicError struct {
 	Name      string `default:"mean_squared_logarithmic_error"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -82,7 +82,7 @@ type Huber struct {
 	Reduction string  `default:"sum_over_batch_size" null:"none"`
 	Delta     float64 `default:"1.0" above:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -98,7 +98,7 @@ type LogCosh struct {
 	Name      string `default:"log_cosh"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -114,7 +114,7 @@ type CosineSimilarity struct {
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 	Axis      int    `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].
@@ -135,7 +135,7 @@ type Poisson struct {
 	Name      string `default:"poisson"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Loss implements [engine.Loss].

@@ -19,7 +19,7 @@ func init() {
 type Accuracy struct {
 	Name string `default:"accuracy"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -32,7 +32,7 @@ type BinaryAccuracy struct {
 	Name      string   `default:"binary_accuracy"`
 	Threshold *float64 `default:"0.5"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -44,7 +44,7 @@ func (m *BinaryAccuracy) Measure(o *engine.Outcome) engine.Tensor {
 type CategoricalAccuracy struct {
 	Name string `default:"categorical_accuracy"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -57,7 +57,7 @@ func (*CategoricalAccuracy) Measure(o *engine.Outcome) engine.Tensor {
 type SparseCategoricalAccuracy struct {
 	Name string `default:"sparse_categorical_accuracy"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -83,7 +83,7 @@ type TopKCategoricalAccuracy struct {
 	Name string `default:"top_k_categorical_accuracy"`
 	K    int    `default:"5" min:"1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -99,7 +99,7 @@ type SparseTopKCategoricalAccuracy struct {
 	// FromSortedIDs says that the predictions are the ids of classes, the likeliest first.
 	FromSortedIDs bool `keras:"from_sorted_ids" omit:"zero"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

@@ -24,7 +24,7 @@ type AUC struct {
 	// MultiLabel averages the areas of the units, rather than drawing one curve for them all.
 	MultiLabel bool
 	// NumLabels, if set, is the number of units that MultiLabel expects.
-	NumLabels *int `min:"1"`
+	NumLabels int `default:"null" min:"1"`
 	// LabelWeights has a weight for each unit.
 	LabelWeights []float64 `list:"true" min:"0"`
 	// FromLogits puts the predictions through a sigmoid.
@@ -35,8 +35,8 @@ type AUC struct {
 
 // Measure implements [engine.Metric].
 func (m *AUC) Measure(o *engine.Outcome) engine.Tensor {
-	if _, p := perUnit(o); m.NumLabels != nil && p.Err() == nil && (!m.MultiLabel || *m.NumLabels != p.Dim(-1)) {
-		return engine.Errorf("num_labels is %d, which needs multi_label and as many units; the predictions are %v", *m.NumLabels, p)
+	if _, p := perUnit(o); m.NumLabels != 0 && p.Err() == nil && (!m.MultiLabel || m.NumLabels != p.Dim(-1)) {
+		return engine.Errorf("num_labels is %d, which needs multi_label and as many units; the predictions are %v", m.NumLabels, p)
 	}
 	return m.sweep().measure(o)
 }

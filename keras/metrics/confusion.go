@@ -90,7 +90,7 @@ type Precision struct {
 	// Thresholds are what a prediction must exceed to be positive, 0.5 by default. Each gets a result.
 	Thresholds []float64 `min:"0" max:"1"`
 	// TopK, if set, lets only that many of the highest predictions be positive, and by default all of them.
-	TopK *int `min:"1"`
+	TopK int `default:"null" min:"1"`
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 
@@ -117,7 +117,7 @@ type Recall struct {
 	// Thresholds are what a prediction must exceed to be positive, 0.5 by default. Each gets a result.
 	Thresholds []float64 `min:"0" max:"1"`
 	// TopK, if set, lets only that many of the highest predictions be positive, and by default all of them.
-	TopK *int `min:"1"`
+	TopK int `default:"null" min:"1"`
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 

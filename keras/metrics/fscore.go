@@ -20,9 +20,9 @@ type FBetaScore struct {
 	Average string  `oneof:"micro macro weighted"`
 	Beta    float64 `default:"1.0" above:"0"`
 	// Threshold is what a prediction must exceed to be positive. Without it only the highest of a row is.
-	Threshold *float64 `above:"0" max:"1"`
+	Threshold float64 `default:"null" above:"0" max:"1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -32,8 +32,8 @@ func (m *FBetaScore) Measure(o *engine.Outcome) engine.Tensor {
 		return withLabelAdvice(o, p)
 	}
 	positive := ops.LogicalAnd(ops.GreaterEqual(p, ops.Max(p, -1, ops.KeepDims)), ops.Greater(ops.Abs(p), 1e-9))
-	if m.Threshold != nil {
-		positive = ops.Greater(p, *m.Threshold)
+	if m.Threshold != 0 {
+		positive = ops.Greater(p, m.Threshold)
 	}
 	return engine.Tuple(sumRows(o, ops.Multiply(y, positive)), sumRows(o, positive), sumRows(o, y))
 }
@@ -64,9 +64,9 @@ type F1Score struct {
 	// Average joins the scores of the classes. Without it each has its own.
 	Average string `oneof:"micro macro weighted"`
 	// Threshold is what a prediction must exceed to be positive. Without it only the highest of a row is.
-	Threshold *float64 `above:"0" max:"1"`
+	Threshold float64 `default:"null" above:"0" max:"1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

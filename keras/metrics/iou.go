@@ -111,7 +111,7 @@ type MeanIoU struct {
 	SparseYPred *bool `keras:"sparse_y_pred" default:"true"`
 	Axis        int   `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -159,7 +159,7 @@ type OneHotMeanIoU struct {
 	SparseYPred bool `keras:"sparse_y_pred"`
 	Axis        int  `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

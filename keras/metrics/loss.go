@@ -19,7 +19,7 @@ func init() {
 type MeanSquaredError struct {
 	Name string `default:"mean_squared_error"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -31,7 +31,7 @@ func (*MeanSquaredError) Measure(o *engine.Outcome) engine.Tensor {
 type MeanAbsoluteError struct {
 	Name string `default:"mean_absolute_error"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -43,7 +43,7 @@ func (*MeanAbsoluteError) Measure(o *engine.Outcome) engine.Tensor {
 type MeanAbsolutePercentageError struct {
 	Name string `default:"mean_absolute_percentage_error"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -55,7 +55,7 @@ func (*MeanAbsolutePercentageError) Measure(o *engine.Outcome) engine.Tensor {
 type MeanSquaredLogarithmicError struct {
 	Name string `default:"mean_squared_logarithmic_error"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -67,7 +67,7 @@ func (*MeanSquaredLogarithmicError) Measure(o *engine.Outcome) engine.Tensor {
 type LogCoshError struct {
 	Name string `default:"logcosh"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -79,7 +79,7 @@ func (*LogCoshError) Measure(o *engine.Outcome) engine.Tensor {
 type Poisson struct {
 	Name string `default:"poisson"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -91,7 +91,7 @@ func (*Poisson) Measure(o *engine.Outcome) engine.Tensor {
 type KLDivergence struct {
 	Name string `default:"kl_divergence"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -105,7 +105,7 @@ type BinaryCrossentropy struct {
 	FromLogits     bool
 	LabelSmoothing float64 `min:"0" max:"1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -120,7 +120,7 @@ type CategoricalCrossentropy struct {
 	LabelSmoothing float64 `min:"0" max:"1"`
 	Axis           int     `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -135,7 +135,7 @@ type SparseCategoricalCrossentropy struct {
 	IgnoreClass *int `omit:"zero"`
 	Axis        int  `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -147,7 +147,7 @@ func (m *SparseCategoricalCrossentropy) Measure(o *engine.Outcome) engine.Tensor
 type Hinge struct {
 	Name string `default:"hinge"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -159,7 +159,7 @@ func (*Hinge) Measure(o *engine.Outcome) engine.Tensor {
 type SquaredHinge struct {
 	Name string `default:"squared_hinge"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -171,7 +171,7 @@ func (*SquaredHinge) Measure(o *engine.Outcome) engine.Tensor {
 type CategoricalHinge struct {
 	Name string `default:"categorical_hinge"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

@@ -26,7 +26,7 @@ func init() {
 type RootMeanSquaredError struct {
 	Name string `default:"root_mean_squared_error"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -48,7 +48,7 @@ type R2Score struct {
 	// NumRegressors, if not 0, adjusts the score for that many inputs.
 	NumRegressors int `min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -90,7 +90,7 @@ type CosineSimilarity struct {
 	Name string `default:"cosine_similarity"`
 	Axis int    `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -103,7 +103,7 @@ type PearsonCorrelation struct {
 	Name string `default:"pearson_correlation"`
 	Axis int    `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -117,7 +117,7 @@ type ConcordanceCorrelation struct {
 	Name string `default:"concordance_correlation"`
 	Axis int    `default:"-1"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

@@ -16,9 +16,10 @@ type sweep struct {
 	// even says that the thresholds are those of evenThresholds, so that a bin is found by multiplying.
 	even bool
 	// open, for even thresholds, puts the first below all predictions.
-	open          bool
-	topK, classID *int
-	fromLogits    bool
+	open       bool
+	topK       int
+	classID    *int
+	fromLogits bool
 	// separate keeps the units apart; else unitWeights, unless nil, weighs them.
 	separate    bool
 	unitWeights []float64
@@ -37,7 +38,7 @@ func (s sweep) levels() []float64 {
 	switch {
 	case len(s.thresholds) > 0:
 		return s.thresholds
-	case s.topK != nil:
+	case s.topK != 0:
 		return []float64{math.Inf(-1)}
 	}
 	return []float64{0.5}
@@ -64,7 +65,7 @@ func (s sweep) measure(o *engine.Outcome) engine.Tensor {
 
 // choose returns the targets and the predictions that are compared.
 func (s sweep) choose(o *engine.Outcome) (y, p engine.Tensor) {
-	if y, p = perUnit(o); s.separate || s.unitWeights != nil || s.classID != nil || s.topK != nil {
+	if y, p = perUnit(o); s.separate || s.unitWeights != nil || s.classID != nil || s.topK != 0 {
 		y, p = columns(o)
 	}
 	switch units := p.Dim(-1); {
@@ -74,14 +75,14 @@ func (s sweep) choose(o *engine.Outcome) (y, p engine.Tensor) {
 		return y, engine.Errorf("there are %d label weights for %d labels", len(s.unitWeights), units)
 	case s.classID != nil && *s.classID >= units:
 		return y, engine.Errorf("class_id is %d, but the classes are 0 to %d", *s.classID, units-1)
-	case s.topK != nil && *s.topK > units:
-		return y, engine.Errorf("top_k is %d, but there are only %d classes", *s.topK, units)
+	case s.topK > units:
+		return y, engine.Errorf("top_k is %d, but there are only %d classes", s.topK, units)
 	}
 	if s.fromLogits {
 		p = ops.Sigmoid(p)
 	}
-	if s.topK != nil {
-		p = keepTop(p, *s.topK)
+	if s.topK != 0 {
+		p = keepTop(p, s.topK)
 	}
 	if s.classID != nil {
 		y, p = ops.Slice(y, -1, *s.classID, *s.classID+1), ops.Slice(p, -1, *s.classID, *s.classID+1)

@@ -17,7 +17,7 @@ type SensitivityAtSpecificity struct {
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -38,7 +38,7 @@ type SpecificityAtSensitivity struct {
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -59,7 +59,7 @@ type PrecisionAtRecall struct {
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].
@@ -80,7 +80,7 @@ type RecallAtPrecision struct {
 	// ClassID, if set, is the one unit that is looked at.
 	ClassID *int `keras:"class_id" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Measure implements [engine.Metric].

@@ -34,7 +34,7 @@ type Source struct {
 	// Progress gets the bar of a download, if it is a terminal. Nil means standard error.
 	Progress io.Writer
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Fetch returns the path of a checked copy of a file, for [keras.Load] or [keras.Model.LoadWeights]. The cache

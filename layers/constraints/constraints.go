@@ -33,7 +33,7 @@ func register(prototype engine.Constraint, alias string) {
 }
 
 // NonNeg makes negative elements 0.
-type NonNeg struct{ _ struct{} }
+type NonNeg struct{ _ [0]func() }
 
 func (*NonNeg) Constrain(w engine.Tensor) engine.Tensor { return ops.Relu(w) }
 

@@ -23,7 +23,7 @@ func register(prototype engine.Regularizer, aliases ...string) {
 type L1 struct {
 	L1 *float64 `keras:"l1" default:"0.01" null:"0.01" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (r *L1) Penalty(x engine.Tensor) engine.Tensor {
@@ -34,7 +34,7 @@ func (r *L1) Penalty(x engine.Tensor) engine.Tensor {
 type L2 struct {
 	L2 *float64 `keras:"l2" default:"0.01" null:"0.01" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (r *L2) Penalty(x engine.Tensor) engine.Tensor {
@@ -46,7 +46,7 @@ type L1L2 struct {
 	L1 float64 `keras:"l1" null:"0" min:"0"`
 	L2 float64 `keras:"l2" null:"0" min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (r *L1L2) Penalty(x engine.Tensor) engine.Tensor {
@@ -66,7 +66,7 @@ type OrthogonalRegularizer struct {
 	Factor *float64 `default:"0.01" min:"0"`
 	Mode   string   `default:"rows" oneof:"rows columns"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (r *OrthogonalRegularizer) Penalty(x engine.Tensor) engine.Tensor {

@@ -52,7 +52,7 @@ type Triangle struct {
 	// Adjoint solves with the transpose of the triangle.
 	Adjoint bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // TriangularSolve returns the x for which Matmul(a, x) is b. The last two axes hold the matrices, and

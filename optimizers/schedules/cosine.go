@@ -20,7 +20,7 @@ type CosineDecay struct {
 	WarmupTarget *float64 `min:"0"`
 	WarmupSteps  float64  `min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s *CosineDecay) Rate(step engine.Tensor) engine.Tensor {
@@ -50,7 +50,7 @@ type CosineDecayRestarts struct {
 	MMul                *float64 `keras:"m_mul" default:"1.0" min:"0"`
 	Alpha               float64  `min:"0"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s *CosineDecayRestarts) Rate(step engine.Tensor) engine.Tensor {

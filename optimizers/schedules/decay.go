@@ -15,7 +15,7 @@ type ExponentialDecay struct {
 	// Staircase rounds step / DecaySteps down.
 	Staircase bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s *ExponentialDecay) Rate(step engine.Tensor) engine.Tensor {
@@ -31,7 +31,7 @@ type InverseTimeDecay struct {
 	// Staircase rounds step / DecaySteps down.
 	Staircase bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s *InverseTimeDecay) Rate(step engine.Tensor) engine.Tensor {
@@ -56,7 +56,7 @@ type PolynomialDecay struct {
 	// Cycle puts the end off by another DecaySteps each time that it is passed.
 	Cycle bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s *PolynomialDecay) Rate(step engine.Tensor) engine.Tensor {
