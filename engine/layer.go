@@ -59,7 +59,7 @@ func isNil(layer Layer) bool { return checkPresent(layer) != nil }
 
 func checkPresent(layer Layer) error {
 	switch v := reflect.ValueOf(layer); {
-	case !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil():
+	case wiring.IsNil(layer):
 		return errors.New("a nil layer was applied")
 	case v.Kind() != reflect.Pointer || layer.base() == nil:
 		return fmt.Errorf("%T is no layer: embed keras.Base itself in the struct, not a pointer to it, and apply a pointer to the struct", layer)

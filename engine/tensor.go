@@ -106,12 +106,21 @@ func (t Tensor) DType() DType { return t.typ().DType }
 func (t Tensor) Rank() int { return len(t.typ().Shape) }
 
 // Shape returns the dimensions, the batch axis first. One that is not known until the model runs is
-// negative. Inside a Call such a number stands for that very dimension, and can be handed on to ops
-// as part of a shape, as a bound or as an operand, but not computed with in Go.
+// negative. Inside a Call such a number stands for that very dimension, and can be handed on to ops, unchanged,
+// as part of a shape, as a bound or as an operand. Go must not compute with it, nor loop up to it:
+//
+//	n := x.Dim(1)
+//	ops.Divide(x, n)                        // right
+//	ops.Divide(x, ops.Sqrt(ops.Size(x, 1))) // right
+//	ops.Divide(x, math.Sqrt(float64(n)))    // wrong if n is unknown
+//
+// Ops refuse most results of such arithmetic, but cannot see a comparison, a remainder or the difference of two
+// dimensions. A layer that needs the number itself returns [Errorf] if it is negative; kerastest.Layer finds one that
+// forgets to. While a model is wired, outside any Call, an unknown dimension is -1 and stands for nothing.
 func (t Tensor) Shape() []int { return slices.Clone(t.typ().Shape) }
 
 // Dim returns one dimension of the Shape. A negative axis counts from the end. It returns -1 for an
-// axis that t lacks.
+// axis that t lacks. Go must not compute with a negative result; see [Tensor.Shape].
 func (t Tensor) Dim(axis int) int {
 	shape := t.typ().Shape
 	if axis < 0 {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 func init() { codec.Describe[Callback]("callback", nil) }
@@ -176,7 +176,7 @@ func newAudience(m *Model, callbacks []Callback, progress io.Writer, c *crew) (*
 	a := &audience{callbacks: callbacks, crew: c, event: Event{Model: m, Worker: c.worker(), progress: progress}}
 	var problems []error
 	for i, callback := range callbacks {
-		if v := reflect.ValueOf(callback); callback == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil() {
+		if wiring.IsNil(callback) {
 			return nil, fmt.Errorf("callback %d is nil", i+1)
 		}
 		if _, registered := codec.ClassOf(callback); registered {

@@ -76,6 +76,7 @@ func (m *Model) Compile(o CompileOptions) error {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.mutex.expectUserCode()
 	if err := guard.Run(func() error { return m.compile(o) }); err != nil {
 		return fmt.Errorf("compile: %w", err)
 	}

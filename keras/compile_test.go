@@ -1,6 +1,7 @@
 package keras_test
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"math"
@@ -108,6 +109,25 @@ metrics:
       config: {name: off, dtype: float32, fn: {module: builtins, class_name: function, config: mean_absolute_error}}
   kind: {module: builtins, class_name: function, config: sparse_top_k_categorical_accuracy}`))
 	checkLogs(t, m, batches, keras.Logs{"loss": 2.5, "price_huber": 2.5, "price_off": 3, "kind_sparse_top_k_categorical_accuracy": 1})
+}
+
+func TestALossAsAMetric(t *testing.T) {
+	m, batches := twoHeads(t)
+	wrapping := func(fn keras.Loss) keras.CompileOptions {
+		return keras.CompileOptions{Outputs: map[string]keras.OutputOptions{
+			"price": {Loss: &losses.MeanAbsoluteError{}, Metrics: []keras.Metric{&metrics.MeanMetricWrapper{Name: "huber", Fn: fn}}},
+		}}
+	}
+	noError(t, m.Compile(wrapping(&losses.Huber{})))
+	checkLogs(t, m, batches, keras.Logs{"loss": 3, "price_huber": 2.5})
+	loaded, err := keras.LoadFrom(bytes.NewReader(savedBytes(t, m)), keras.LoadOptions{})
+	noError(t, err)
+	checkLogs(t, loaded, batches, keras.Logs{"loss": 3, "price_huber": 2.5})
+
+	wantRefusal(t, m.Compile(wrapping(nil)), "fn")
+	wantRefusal(t, m.Compile(wrapping(losses.Named("huber"))), `not the name "huber"`)
+	wantRefusal(t, m.Compile(wrapping(&losses.Huber{Reduction: "sum"})), `the reduction "sum"`)
+	wantRefusal(t, m.Compile(wrapping(&losses.Huber{Delta: -1})), "delta")
 }
 
 func TestCompileRefusals(t *testing.T) {

@@ -26,7 +26,6 @@ func outerProducts(t *testing.T, times int) *keras.Model {
 }
 
 func TestWorkBeyondTheMemoryIsAnError(t *testing.T) {
-	second := func(_ any, err error) error { return err }
 	ones := func(shape ...int) *keras.Array {
 		return kit.Must(keras.NewArray(slices.Repeat([]float32{1}, shape[0]*shape[1]), shape...))
 	}

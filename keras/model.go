@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/operation"
@@ -16,7 +15,8 @@ import (
 // Model is a graph of layers with inputs and outputs. It is itself a [Layer], so models nest.
 //
 // Its methods may be called from several goroutines, which take turns at each batch, and from a
-// [Callback]. Models that share layers must not run at the same time if one of them trains.
+// [Callback]. Code that the model runs while it has the turn, such as its TrainStep or a layer's Call, must not wait for
+// one: calling a method that does ends the run with an error. Models that share layers must not run at the same time if one of them trains.
 type Model struct {
 	Base
 	// Name is "sequential" or "functional" by default.
@@ -34,7 +34,7 @@ type Model struct {
 	encodesTable bool
 
 	// mutex guards what follows, and the values of the variables.
-	mutex      sync.Mutex
+	mutex      modelLock
 	seed       int64
 	seedChosen bool
 	// steps counts the training steps taken, and epochs the epochs; random numbers depend on them.

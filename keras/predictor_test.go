@@ -247,7 +247,6 @@ func TestWhatAPredictorRefuses(t *testing.T) {
 	type misspelt struct {
 		Value [3]float32 `keras:"valeu"`
 	}
-	second := func(_ any, err error) error { return err }
 	m, none := stack(t, keras.Input("value", 3), &layers.Dense{Units: 2}), keras.PredictorOptions{}
 	stateful := stack(t, keras.InputWith(keras.InputOptions{Shape: []int{2, 1}, BatchSize: 2}), &layers.LSTM{Units: 1, Stateful: true})
 	lengths := predictorOf[[]float32, float32](t, stack(t, keras.Input("x", keras.None, 1), &layers.Conv1D{Filters: 1, KernelSize: []int{3}}, &layers.GlobalMaxPooling1D{}))

@@ -73,6 +73,7 @@ func NewArrayPredictor(m *Model, o PredictorOptions) (*ArrayPredictor, error) {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.mutex.expectUserCode()
 	if err := cmp.Or(internals.CheckIntact(m), m.checkAdapted()); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/argali-ml/argali/internal/optimize"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/replica"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // mode is what is done with a batch.
@@ -207,6 +208,7 @@ func (j *job) traceFor(batch data.Batch) (*trace, error) {
 
 func (j *job) newTrace(batch data.Batch) (*trace, error) {
 	m, mode := j.model, j.mode
+	m.mutex.expectUserCode()
 	t := &trace{mode: mode, shared: j.shared, classWeight: maps.Clone(j.classWeight), updated: map[*optimize.State][]*Variable{}}
 	var needsTarget func(output int) bool
 	body, custom := standardStep, false

@@ -60,11 +60,12 @@ func saveFile(path string, write func(io.Writer) error) error {
 
 // whileIntact runs f with the model locked, unless a layer was copied or edited.
 func (m *Model) whileIntact(f func() error) error {
-	if m == nil || m.net == nil {
+	if !m.made() {
 		return errNotMade
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.mutex.expectUserCode()
 	m.runner.drain()
 	return guard.Run(func() error {
 		if err := internals.CheckIntact(m); err != nil {

@@ -79,6 +79,7 @@ func (m *Model) ResetState() error {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.mutex.expectUserCode()
 	var problems []error
 	internals.Walk(m, func(layer Layer) {
 		_, isModel := layer.(*Model)

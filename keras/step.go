@@ -21,8 +21,9 @@ import (
 //		return s.Minimize(nil, loss, keras.TrainableWeightsOf(s.Model))
 //	}
 //
-// Like a layer's Call, the function builds a computation, and does not run for each batch. It must
-// not call the methods of the model that is being trained.
+// Like a layer's Call, the function builds a computation, and does not run for each batch. It may ask for the
+// model's layers, inputs and outputs, and apply it. A method that reads or changes the model's state, such as Predict,
+// Weights or SetLearningRate, ends Fit with an error here; those are for a [Callback].
 type Step struct {
 	// Model is the one that is being trained.
 	Model *Model

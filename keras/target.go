@@ -136,7 +136,7 @@ func (t Target) Classify(predictions *Array) ([]string, error) {
 // SetTarget says what an output predicts. Fit and Evaluate then find its targets in the column of that name, and
 // turn text into the classes that the loss needs. It refuses classes that do not match the output's units.
 func (m *Model) SetTarget(t Target) error {
-	if m == nil || m.net == nil {
+	if !m.made() {
 		return errNotMade
 	}
 	m.mutex.Lock()
@@ -164,6 +164,9 @@ func (m *Model) SetTarget(t Target) error {
 
 // Targets returns a Target for each output. Where none was set, it has only the output's name.
 func (m *Model) Targets() []Target {
+	if !m.made() {
+		return nil
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	targets := make([]Target, len(m.outputs))

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -85,7 +86,7 @@ func (l *BatchNormalization) Build(b *engine.Build) (err error) {
 func (l *BatchNormalization) checkClipping() error {
 	switch limits := l.RenormClipping; {
 	case limits == nil:
-	case !l.Renorm && *limits != RenormClipping{}:
+	case !l.Renorm && cmp.Or(limits.Rmax, limits.Rmin, limits.Dmax) != nil:
 		return errors.New("renorm_clipping needs renorm")
 	case limits.Rmin != nil && limits.Rmax != nil && *limits.Rmin > *limits.Rmax:
 		return fmt.Errorf("renorm_clipping: rmin, %v, is above rmax, %v", *limits.Rmin, *limits.Rmax)

@@ -19,8 +19,11 @@ func Constant(a *engine.Array) Tensor {
 }
 
 // Scalar returns a constant of rank 0. A float64 becomes float32, and an int int64. Either may be a
-// dimension of a tensor, known or not.
+// dimension of a tensor, known or not, but not what Go has computed from an unknown one: see [Operand].
 func Scalar[T engine.Element | float64 | int](value T) Tensor {
+	if miscomputed(value) {
+		return refuseMiscomputed(value)
+	}
 	switch n := any(value).(type) {
 	case int:
 		if prim.IsSymbol(n) {
@@ -44,6 +47,9 @@ func Scalar[T engine.Element | float64 | int](value T) Tensor {
 
 // Vector is [Scalar] for a constant of rank 1. So Vector(x.Shape()...) is the shape of x, known or not.
 func Vector[T engine.Element | float64 | int](values ...T) Tensor {
+	if at := slices.IndexFunc(values, miscomputed); at >= 0 {
+		return refuseMiscomputed(values[at])
+	}
 	if slices.ContainsFunc(values, isUnknownDimension) {
 		scalars := make([]Tensor, len(values))
 		for i, value := range values {

@@ -116,7 +116,12 @@ func Add[A, B Operand](a A, b B) Tensor { return binary("Add", prim.Add, a, b) }
 func Subtract[A, B Operand](a A, b B) Tensor { return binary("Subtract", prim.Sub, a, b) }
 
 // Multiply returns a * b.
-func Multiply[A, B Operand](a A, b B) Tensor { return binary("Multiply", prim.Mul, a, b) }
+func Multiply[A, B Operand](a A, b B) Tensor {
+	if refused := checkFactors(a, b); !refused.IsZero() {
+		return refused
+	}
+	return binary("Multiply", prim.Mul, a, b)
+}
 
 // Mod returns the remainder of a / b, with the sign of b.
 func Mod[A, B Operand](a A, b B) Tensor { return binary("Mod", prim.Mod, a, b) }
@@ -156,6 +161,9 @@ func GreaterEqual[A, B Operand](a A, b B) Tensor {
 
 // Divide returns a / b, as float32.
 func Divide[A, B Operand](a A, b B) Tensor {
+	if refused := checkFactors(a, b); !refused.IsZero() {
+		return refused
+	}
 	return liftPair("Divide", a, b, func(a, b Tensor) Tensor { return apply(prim.Div, promote(engine.Float32, a, b)...) })
 }
 

@@ -22,6 +22,11 @@ func StridedSlice(x Tensor, axis, start, stop, step int) Tensor {
 	if x.Err() != nil {
 		return x
 	}
+	for _, n := range []int{start, stop, step} {
+		if miscomputed(n) {
+			return engine.Errorf("Slice: %d looks like Go arithmetic on an unknown dimension; count from the end, or use ops.End", n)
+		}
+	}
 	at, err := positive(x.Rank(), axis)
 	if err != nil {
 		return engine.Errorf("Slice: %w", err)

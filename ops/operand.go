@@ -12,6 +12,10 @@ import (
 )
 
 // Operand is a tensor or a Go number. An int may be a dimension of a tensor, known or not.
+//
+// Go cannot compute with an unknown dimension; see [engine.Tensor.Shape]. So ops refuse the numbers that such
+// arithmetic leaves: an int beyond ±2³³, a factor that is NaN, and a negative float64 of ten digits or more whose
+// size is near 1e14 or 1e-14. If such a number is meant, pass the [Scalar] of an int64 or a float32.
 type Operand interface {
 	Tensor | float64 | float32 | int
 }
@@ -25,6 +29,8 @@ func tensorOf[T Operand](x T, beside engine.DType) Tensor {
 		return Scalar(x)
 	case int:
 		switch {
+		case miscomputed(x):
+			return refuseMiscomputed(x)
 		case prim.IsSymbol(x) && beside != engine.Int64:
 			return Cast(Scalar(x), engine.Int32)
 		case beside == engine.Float32:

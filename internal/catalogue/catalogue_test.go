@@ -12,7 +12,8 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/internal/wiring"
-	_ "github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/keras"
+	_ "github.com/argali-ml/argali/keras/callbacks"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/catalogue.md")
@@ -32,7 +33,19 @@ func kinds() []kind {
 		{"initializers", "initializers", codec.Classes[engine.Initializer]()},
 		{"regularizers", "layers/regularizers", codec.Classes[engine.Regularizer]()},
 		{"constraints", "layers/constraints", codec.Classes[engine.Constraint]()},
+		{"callbacks", "keras/callbacks", codec.Classes[keras.Callback]()},
 	}
+}
+
+// elsewhere says what does the job of a class that the registry lacks.
+var elsewhere = map[string]string{
+	"layers/InputLayer":        "as `keras.Input`",
+	"metrics/Mean":             "as `Step.Log`, in a custom step",
+	"metrics/Sum":              "no; a metric of your own can be an `engine.Summarizer`",
+	"callbacks/History":        "as the result of `Fit`",
+	"callbacks/ProgbarLogger":  "as `FitOptions.Progress`",
+	"callbacks/CallbackList":   "as `FitOptions.Callbacks`",
+	"callbacks/LambdaCallback": "as `callbacks.Func`",
 }
 
 // signatures maps "layers/Dense" to its arguments and their defaults in Keras.
@@ -72,7 +85,7 @@ func TestArgumentsAreThoseOfKeras(t *testing.T) {
 				got, found := argument(class, want.Key)
 				ours, theirs := string(plain(got.Default).JSON()), plain(want.Value)
 				switch {
-				case want.Key == "dtype", class.Name == "Lambda": // its arguments describe Python code
+				case want.Key == "dtype", class.Name == "Lambda", class.Name == "LearningRateScheduler" && want.Key == "schedule": // these describe Python code
 				case !found:
 					t.Errorf("%s lacks the argument %s", class.Name, want.Key)
 				case got.Ignored, theirs.Text == "<required>", plain(got.Default).Equal(theirs), strings.EqualFold(ours, string(theirs.JSON())):
@@ -111,10 +124,14 @@ func render(all codec.Value) string {
 	var page strings.Builder
 	page.WriteString(preface)
 	for _, k := range kinds() {
-		var rows, missing []string
+		var rows, replaced, missing []string
 		for _, entry := range all.Fields {
 			name, ofKind := strings.CutPrefix(entry.Key, k.module+"/")
-			if ofKind && !slices.ContainsFunc(k.classes, func(c codec.Class) bool { return c.Name == name }) && name != "InputLayer" {
+			switch {
+			case !ofKind || slices.ContainsFunc(k.classes, func(c codec.Class) bool { return c.Name == name }):
+			case elsewhere[entry.Key] != "":
+				replaced = append(replaced, fmt.Sprintf("| %s | %s |\n", name, elsewhere[entry.Key]))
+			default:
 				missing = append(missing, name)
 			}
 		}
@@ -142,7 +159,7 @@ func render(all codec.Value) string {
 			return fmt.Sprintf("| %s | %s |\n", strings.Join(names, ", "), status)
 		}
 		fmt.Fprintf(&page, "\n## keras.%s: package `%s`\n\n| Classes | In Argali |\n|---|---|\n", k.module, k.folder)
-		page.WriteString(row(whole, "yes") + strings.Join(rows, "") + row(ours, "yes; Keras cannot open them") + row(missing, "no"))
+		page.WriteString(row(whole, "yes") + strings.Join(slices.Concat(rows, replaced), "") + row(ours, "yes; Keras lacks them") + row(missing, "no"))
 	}
 	return page.String()
 }

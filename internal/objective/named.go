@@ -71,7 +71,7 @@ func resolve[I any](given I, noun string) (I, error) {
 	}
 	v := reflect.ValueOf(given)
 	switch {
-	case !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil():
+	case wiring.IsNil(given):
 		return given, fmt.Errorf("a %s is nil", noun)
 	case v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct:
 		return given, nil

@@ -19,7 +19,7 @@ import (
 
 func init() {
 	codec.MustRegister[keras.Callback](&Debugger{}, codec.Class{})
-	wiring.Extend(interface{ wrapper() function.Wrapper }.wrapper)
+	wiring.Extend(watcher.wrapper)
 }
 
 // Debugger ends Fit or Evaluate with a [*NonFiniteError] at the first step that would put a NaN or an
@@ -44,6 +44,9 @@ type Debugger struct {
 	// at is the step that runs next.
 	at NonFiniteError
 }
+
+// watcher is a Debugger, or a callback that embeds one.
+type watcher interface{ wrapper() function.Wrapper }
 
 // wrapper gives a Debugger its place between the model and the device.
 func (d *Debugger) wrapper() function.Wrapper { return &d.hook }

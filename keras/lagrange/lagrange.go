@@ -15,6 +15,7 @@ import (
 	"github.com/argali-ml/argali/initializers"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/enginedoor"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/optimizers"
@@ -110,9 +111,13 @@ type Problem struct {
 // New returns the problem of minimizing a model's compiled loss subject to constraints. Give the model's Compile
 // its [Problem.TrainStep]. It holds the multipliers, so each model needs its own.
 func New(o Options, constraints ...Constraint) (*Problem, error) {
-	switch {
-	case len(constraints) == 0 || slices.Contains(constraints, nil):
-		return nil, errors.New("constrained training needs at least one constraint, and none that is nil")
+	switch missing := slices.IndexFunc(constraints, wiring.IsNil); {
+	case len(constraints) == 0:
+		return nil, errors.New("constrained training needs at least one constraint")
+	case missing >= 0:
+		return nil, fmt.Errorf("constraint %d is nil", missing+1)
+	case o.Optimizer != nil && wiring.IsNil(o.Optimizer):
+		return nil, fmt.Errorf("the Optimizer is a nil %T", o.Optimizer)
 	case !(o.MaxMultiplier >= 0):
 		return nil, fmt.Errorf("the MaxMultiplier must be positive, or 0 for none, not %v", o.MaxMultiplier)
 	}

@@ -140,6 +140,12 @@ func TestMistakes(t *testing.T) {
 	}
 	_, err := lagrange.New(lagrange.Options{})
 	kit.WantError(t, err, "at least one constraint")
+	for _, missing := range []lagrange.Constraint{nil, (*lagrange.Recall)(nil), lagrange.Func(nil)} {
+		_, err = lagrange.New(lagrange.Options{}, recall, missing)
+		kit.WantError(t, err, "constraint 2 is nil")
+	}
+	_, err = lagrange.New(lagrange.Options{Optimizer: (*optimizers.SGD)(nil)}, recall)
+	kit.WantError(t, err, "the Optimizer is a nil *optimizers.SGD")
 	_, err = lagrange.New(lagrange.Options{MaxMultiplier: -1}, recall)
 	kit.WantError(t, err, "must be positive")
 	kit.WantError(t, lagrange.Lagrangian(ops.Ones(), ops.Ones(2), lagrange.Violation{Amount: ops.Ones()}).Err(), "each of 1 constraints")

@@ -42,6 +42,7 @@ func (*KLDivergence) HigherIsBetter() bool                  { return false }
 func (*BinaryCrossentropy) HigherIsBetter() bool            { return false }
 func (*CategoricalCrossentropy) HigherIsBetter() bool       { return false }
 func (*SparseCategoricalCrossentropy) HigherIsBetter() bool { return false }
+func (*MeanMetricWrapper) HigherIsBetter() bool             { return false }
 func (*Hinge) HigherIsBetter() bool                         { return false }
 func (*SquaredHinge) HigherIsBetter() bool                  { return false }
 func (*CategoricalHinge) HigherIsBetter() bool              { return false }
