@@ -69,10 +69,7 @@ type Schedule interface {
 // dropCommonOptimizerKeys vets what Keras saves for every optimizer, where the struct has no field
 // for it: an option must then be off.
 func dropCommonOptimizerKeys(config *codec.Value) error {
-	for _, key := range []string{
-		"weight_decay", "clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_overwrite_frequency",
-		"gradient_accumulation_steps", "loss_scale_factor",
-	} {
+	for _, key := range commonOptimizerOptions {
 		value := config.At(key)
 		if number, ok := value.Float(); value.Kind != codec.Null && !value.Equal(codec.Boolean(false)) && (!ok || number != 0) {
 			return fmt.Errorf("%s is %s, but this optimizer does not have that option", key, value.JSON())
@@ -82,4 +79,9 @@ func dropCommonOptimizerKeys(config *codec.Value) error {
 	config.Delete("name")
 	config.Delete("ema_momentum")
 	return nil
+}
+
+var commonOptimizerOptions = []string{
+	"weight_decay", "clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_overwrite_frequency",
+	"gradient_accumulation_steps", "loss_scale_factor",
 }

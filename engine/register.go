@@ -16,11 +16,11 @@ func init() {
 // dropCommonLayerKeys vets what Keras lets every layer have, where the layer has no field for it.
 func dropCommonLayerKeys(config *codec.Value) error {
 	policy := config.At("dtype")
-	if policy.Kind == codec.Map {
-		policy = policy.At("config", "name")
+	if name := policy.At("config", "name"); name.Kind != codec.Null {
+		policy = name
 	}
 	if policy.Kind != codec.Null && policy.Text != "float32" {
-		return fmt.Errorf("dtype %q is not supported: layers compute in float32", policy.Text)
+		return fmt.Errorf("dtype %s is not supported: layers compute in float32", policy.JSON())
 	}
 	config.Delete("dtype")
 	config.Delete("autocast")

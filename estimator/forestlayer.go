@@ -14,7 +14,10 @@ import (
 	"github.com/argali-ml/argali/ops"
 )
 
-func init() { codec.MustRegister[keras.Layer](&forestLayer{}, codec.Class{Name: "BoostedTrees"}) }
+func init() {
+	codec.MustRegister[keras.Layer](&forestLayer{}, codec.Class{Name: "BoostedTrees"})
+	codec.RegisterSchema[forestLayer](codec.NoSchema)
+}
 
 // forestLayer walks all trees at once in plain ops, so that they can be saved, served and exported as any model is.
 //

@@ -11,6 +11,7 @@ import (
 )
 
 func init() {
+	codec.RegisterSchema[Constant](func(g *codec.Generator, s *codec.Schema) *codec.Schema { return s.Allow("value", literal.Schema(g)) })
 	register(&Zeros{}, "zeros", "zero")
 	register(&Ones{}, "ones", "one")
 	register(&Identity{}, "identity", "IdentityInitializer")

@@ -62,8 +62,10 @@ func encodeIDs(ids engine.Tensor, mode string, depth int) engine.Tensor {
 
 // renameOutputMode accepts the names that Keras once had for two output modes.
 func renameOutputMode(config *codec.Value) error {
-	if name, old := map[string]string{"binary": adapt.MultiHot, "tf-idf": adapt.TFIDF}[config.At("output_mode").Text]; old {
+	if name, old := oldOutputModes[config.At("output_mode").Text]; old {
 		config.Set("output_mode", codec.Str(name))
 	}
 	return nil
 }
+
+var oldOutputModes = map[string]string{"binary": adapt.MultiHot, "tf-idf": adapt.TFIDF}

@@ -18,8 +18,11 @@ import (
 
 // sections are the keys of a run file. Each is decoded apart, so that a fault in one leaves the others usable.
 type sections struct {
+	Format                                                   int `default:"1" min:"1"`
 	Seed                                                     *int64
 	Model, Compile, Data, Fit, Estimator, Distribute, Output codec.Value
+
+	_ struct{} `ignored:"$schema"` // by which a JSON file names its schema for editors
 }
 
 // document is a run file, and the problems found in it so far.
@@ -52,6 +55,9 @@ func read(ctx context.Context, path string, options Options) (*document, error) 
 	d := &document{ctx: ctx, path: path, options: options, root: root, outer: map[*feed.Origin]keras.Tensor{}}
 	for _, assignment := range options.Set {
 		d.report(override(&d.root, assignment))
+	}
+	if err := checkFormat(d.root); err != nil {
+		return nil, err
 	}
 	d.root = notingPaths(d.root)
 	var top sections

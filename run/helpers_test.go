@@ -85,6 +85,7 @@ func train(t *testing.T, text string, set ...string) *run.Result {
 	t.Helper()
 	result, err := run.File(t.Context(), write(t, "run.yaml", text), quiet(set...))
 	check(t, err)
+	check(t, validate(string(must(os.ReadFile(result.ResolvedPath)))))
 	return result
 }
 

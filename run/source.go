@@ -87,13 +87,15 @@ func (s span) cut(all rows) rows {
 	return all
 }
 
-// sources is the table of all that data.train and data.validation may name.
-var sources = []struct {
+type sourceKind struct {
 	name string
 	// short is the key that a lone word stands for, as in {npz: train.npz}.
 	short     string
 	prototype source
-}{
+}
+
+// sources is the table of all that data.train and data.validation may name.
+var sources = []sourceKind{
 	{"csv", "path", &csvSource{}},
 	{"jsonl", "path", &jsonlSource{}},
 	{"timeseries", "path", &timeSeriesSource{}},

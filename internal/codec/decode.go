@@ -210,7 +210,7 @@ func (d *Decoder) entries(v Value, x reflect.Value, shape form, at place) error 
 }
 
 func (d *Decoder) fields(v Value, x reflect.Value, at place) error {
-	s := schemaOf(x.Type())
+	s := tagsOf(x.Type())
 	if s.err != nil {
 		return at.locate(s.err)
 	}

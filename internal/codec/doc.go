@@ -2,6 +2,7 @@
 //
 // Both formats parse into a [Value], a tree that remembers positions. A [Decoder] fills structs from a
 // tree and an [Encoder] does the reverse. Interface fields go through a registry: see [Register].
+// [JSONSchema] describes what the decoder accepts; a decoding hook comes with a [SchemaHook] for that.
 //
 // # Structs
 //

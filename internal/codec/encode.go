@@ -206,7 +206,7 @@ func sortedKeys(x reflect.Value) []reflect.Value {
 }
 
 func (e *Encoder) fields(x reflect.Value, at place) (Value, error) {
-	s := schemaOf(x.Type())
+	s := tagsOf(x.Type())
 	if s.err != nil {
 		return Value{}, at.locate(s.err)
 	}

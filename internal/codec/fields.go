@@ -31,7 +31,7 @@ func fill(x reflect.Value) {
 	if x.Kind() != reflect.Struct {
 		return
 	}
-	for _, f := range schemaOf(x.Type()).fields {
+	for _, f := range tagsOf(x.Type()).fields {
 		held := x.FieldByIndex(f.index)
 		if f.hasDefault() && held.IsZero() {
 			fallback, _ := f.defaultValue()
@@ -53,7 +53,7 @@ func exportedField(x reflect.Value, name string) (reflect.Value, bool) {
 		held, err := x.FieldByIndexErr(sf.Index)
 		return held, err == nil && held.CanInterface()
 	}
-	for _, f := range schemaOf(x.Type()).fields {
+	for _, f := range tagsOf(x.Type()).fields {
 		if f.name == name {
 			return x.FieldByIndex(f.index), true
 		}

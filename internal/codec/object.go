@@ -192,7 +192,7 @@ func (d *Decoder) create(ref reference, kind reflect.Type, at place) (object any
 			return nil, at.locate(err)
 		}
 	}
-	commonErr := at.locate(applyCommon(&config, kind, schemaOf(target.Type())))
+	commonErr := at.locate(applyCommon(&config, kind, tagsOf(target.Type())))
 	switch {
 	case class.Decode != nil:
 		err = during(&d.at, at, func() (err error) {
@@ -211,7 +211,7 @@ func (d *Decoder) create(ref reference, kind reflect.Type, at place) (object any
 }
 
 // applyCommon runs the hook from Describe on the keys that the struct does not declare.
-func applyCommon(config *Value, kind reflect.Type, s *schema) error {
+func applyCommon(config *Value, kind reflect.Type, s *tags) error {
 	common := readFamily(kind, func(f *family) func(*Value) error { return f.common })
 	if common == nil || config.Kind != Map {
 		return nil

@@ -42,13 +42,16 @@ type family struct {
 	common  func(config *Value) error
 	classes []*Class
 	byName  map[string]*Class
+
+	schemaHooks []classSchemaHook
 }
 
 var registry = struct {
 	sync.RWMutex
-	families map[reflect.Type]*family
-	byType   map[reflect.Type][]*Class
-}{families: map[reflect.Type]*family{}, byType: map[reflect.Type][]*Class{}}
+	families    map[reflect.Type]*family
+	byType      map[reflect.Type][]*Class
+	schemaHooks map[reflect.Type]SchemaHook
+}{families: map[reflect.Type]*family{}, byType: map[reflect.Type][]*Class{}, schemaHooks: map[reflect.Type]SchemaHook{}}
 
 // editFamily needs the registry's write lock.
 func editFamily(kind reflect.Type) *family {
@@ -89,7 +92,7 @@ func register[I any](prototype I, class Class, checkTags bool) error {
 		return fmt.Errorf("cannot register %v: it needs a name", class.typ)
 	}
 	if checkTags {
-		if err := schemaOf(class.typ.Elem()).err; err != nil {
+		if err := tagsOf(class.typ.Elem()).err; err != nil {
 			return fmt.Errorf("cannot register %v: %w", class.typ, err)
 		}
 	}
@@ -198,7 +201,7 @@ func (c Class) Arguments() []Argument { return ArgumentsOf(c.typ.Elem()) }
 
 // ArgumentsOf lists the keys of a struct type: its fields in order, then the fixed and the ignored keys.
 func ArgumentsOf(t reflect.Type) []Argument {
-	s := schemaOf(t)
+	s := tagsOf(t)
 	var arguments []Argument
 	for _, f := range s.fields {
 		a := Argument{

@@ -1,222 +1,198 @@
 package codec
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"reflect"
+	"encoding/json"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
-	"unicode"
 )
 
-// schema is what a struct type's fields and tags declare.
-type schema struct {
-	fields  []*field
-	fixed   []Field // each holds the list of accepted values
-	ignored []string
-	err     error // malformed tags
+// Schema is a JSON Schema of draft 7, or a part of one. The zero value admits anything.
+type Schema struct {
+	Ref  string   `json:"$ref,omitempty"`
+	Type TypeList `json:"type,omitempty"`
+	Enum []Value  `json:"enum,omitempty"`
+
+	Pattern          string   `json:"pattern,omitempty"`
+	Minimum          *float64 `json:"minimum,omitempty"`
+	ExclusiveMinimum *float64 `json:"exclusiveMinimum,omitempty"`
+	Maximum          *float64 `json:"maximum,omitempty"`
+	ExclusiveMaximum *float64 `json:"exclusiveMaximum,omitempty"`
+
+	Items    *Schema `json:"items,omitempty"`
+	MinItems int     `json:"minItems,omitempty"`
+	MaxItems int     `json:"maxItems,omitempty"`
+
+	Properties           map[string]*Schema `json:"properties,omitempty"`
+	AdditionalProperties *Schema            `json:"additionalProperties,omitempty"`
+	Required             []string           `json:"required,omitempty"`
+	MinProperties        int                `json:"minProperties,omitempty"`
+	MaxProperties        int                `json:"maxProperties,omitempty"`
+
+	AnyOf []*Schema `json:"anyOf,omitempty"`
+	AllOf []*Schema `json:"allOf,omitempty"`
+	If    *Schema   `json:"if,omitempty"`
+	Then  *Schema   `json:"then,omitempty"`
+	Else  *Schema   `json:"else,omitempty"`
+
+	Default *Value `json:"default,omitempty"`
+	// Hidden keeps editors from offering a key that is accepted only for Keras's sake.
+	Hidden bool `json:"doNotSuggest,omitempty"`
+
+	admitsNothing bool
 }
 
-// field is one argument.
-type field struct {
-	form
-	key, name string
-	index     []int
-	typ       reflect.Type
-	fallback  *Value // the default tag
-	null      *Value
-	required  bool
-	omitZero  bool
-	oneOf     []string
-	bounds    []bound
-}
-
-// form holds the tags that shape a field's lists.
-type form struct{ list, unknown bool }
-
-var schemas sync.Map // reflect.Type to *schema
-
-func schemaOf(t reflect.Type) *schema {
-	if cached, ok := schemas.Load(t); ok {
-		return cached.(*schema)
+// MarshalJSON implements json.Marshaler.
+func (s *Schema) MarshalJSON() ([]byte, error) {
+	if s.admitsNothing {
+		return []byte("false"), nil
 	}
-	s := new(schema)
-	s.collect(t, nil)
-	s.dropHidden(t)
-	schemas.Store(t, s)
+	type plain Schema
+	return json.Marshal((*plain)(s))
+}
+
+// TypeList has JSON Schema's names of types, such as "integer".
+type TypeList []string
+
+// MarshalJSON writes a lone name without brackets.
+func (t TypeList) MarshalJSON() ([]byte, error) {
+	if len(t) == 1 {
+		return json.Marshal(t[0])
+	}
+	return json.Marshal([]string(t))
+}
+
+// Typed admits any value of the named types.
+func Typed(names ...string) *Schema { return &Schema{Type: names} }
+
+// Choice admits the given values.
+func Choice(values ...Value) *Schema { return &Schema{Enum: values} }
+
+// Words admits the given strings.
+func Words[S ~string](words ...S) *Schema {
+	s := new(Schema)
+	for _, word := range words {
+		s.Enum = append(s.Enum, Str(string(word)))
+	}
 	return s
 }
 
-func (s *schema) collect(t reflect.Type, parent []int) {
-	for sf := range t.Fields() {
-		index := slices.Concat(parent, sf.Index)
-		key, option, _ := strings.Cut(sf.Tag.Get("keras"), ",")
-		var err error
-		switch embedded := sf.Anonymous && key == ""; {
-		case sf.Name == "_":
-			err = s.collectUnsupported(sf.Tag)
-		case key == "-":
-		case sf.Type.Kind() == reflect.Struct && (embedded || option == "inline" && sf.IsExported()):
-			s.collect(sf.Type, index)
-		case !sf.IsExported(), embedded && isStructPointer(sf.Type) && !hasExportedField(sf.Type.Elem()):
-		case option != "":
-			err = fmt.Errorf(`the only option of the keras tag is "inline", on a struct; found %q`, option)
-		default:
-			f := &field{key: cmp.Or(key, snakeCase(sf.Name)), name: sf.Name, index: index, typ: sf.Type}
-			err = f.parseTags(sf.Tag)
-			s.fields = append(s.fields, f)
-		}
-		if err != nil {
-			s.err = errors.Join(s.err, fmt.Errorf("%v.%s has a bad tag: %w", t, sf.Name, err))
-		}
+// Listed admits a list of items.
+func Listed(items *Schema) *Schema { return &Schema{Type: TypeList{"array"}, Items: items} }
+
+// OneOrListed admits an item, or a list of them.
+func OneOrListed(item *Schema) *Schema { return Either(item, Listed(item)) }
+
+// Named admits a map from any names to entries.
+func Named(entries *Schema) *Schema {
+	return &Schema{Type: TypeList{"object"}, AdditionalProperties: entries}
+}
+
+// Keyed admits a map with none but the given keys.
+func Keyed(keys map[string]*Schema) *Schema {
+	return &Schema{Type: TypeList{"object"}, Properties: keys, AdditionalProperties: &Schema{admitsNothing: true}}
+}
+
+// Tagged admits a map with exactly one of the given keys.
+func Tagged(keys map[string]*Schema) *Schema {
+	s := Keyed(keys)
+	s.MinProperties, s.MaxProperties = 1, 1
+	return s
+}
+
+// Having admits a map that has a key, whatever else it has.
+func Having(key string) *Schema { return &Schema{Type: TypeList{"object"}, Required: []string{key}} }
+
+// Nullable admits null too.
+func Nullable(s *Schema) *Schema {
+	if s.Enum != nil {
+		return Either(s, Choice(Value{}))
 	}
+	return Either(s, Typed("null"))
 }
 
-func isStructPointer(t reflect.Type) bool {
-	return t != nil && t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct
-}
-
-func hasExportedField(t reflect.Type) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
-}
-
-// dropHidden lets an outer field hide an inner one with the same key, as Go does with names.
-func (s *schema) dropHidden(t reflect.Type) {
-	all := slices.Clone(s.fields)
-	s.fields = slices.DeleteFunc(s.fields, func(f *field) bool {
-		return slices.ContainsFunc(all, func(other *field) bool {
-			return other.key == f.key && len(other.index) < len(f.index)
-		})
-	})
-	for _, f := range s.fields {
-		if first := s.field(f.key); first != f {
-			s.err = errors.Join(s.err, fmt.Errorf("%v has two fields with the key %q: %s and %s", t, f.key, first.name, f.name))
+// Either admits what any of the forms does. It joins those that one schema can express, since editors
+// explain a mistake better where they need not guess which alternative was meant.
+func Either(forms ...*Schema) *Schema {
+	var kept []*Schema
+	for _, form := range forms {
+		alternatives := []*Schema{form}
+		if form.AnyOf != nil && form.Type == nil {
+			alternatives = form.AnyOf
 		}
-	}
-}
-
-func (s *schema) collectUnsupported(tag reflect.StructTag) error {
-	s.ignored = append(s.ignored, strings.Fields(tag.Get("ignored"))...)
-	for pair := range strings.FieldsSeq(tag.Get("fixed")) {
-		key, texts, ok := strings.Cut(pair, "=")
-		if !ok {
-			return fmt.Errorf("fixed takes key=value pairs, not %q", pair)
-		}
-		accepted := ListOf()
-		for text := range strings.SplitSeq(texts, "|") {
-			v, err := parseTagValue(text)
-			if err != nil {
-				return err
+		for _, next := range alternatives {
+			if at := slices.IndexFunc(kept, next.canJoin); at >= 0 {
+				kept[at] = kept[at].joined(next)
+			} else {
+				kept = append(kept, new(*next))
 			}
-			accepted.Items = append(accepted.Items, v)
-		}
-		s.fixed = append(s.fixed, F(key, accepted))
-	}
-	return nil
-}
-
-func (f *field) parseTags(tag reflect.StructTag) error {
-	var problems []error
-	flag := func(name, on string) bool {
-		text, ok := tag.Lookup(name)
-		if ok && text != on {
-			problems = append(problems, fmt.Errorf("%s can only be %q, not %q", name, on, text))
-		}
-		return ok
-	}
-	value := func(name string) *Value {
-		text, ok := tag.Lookup(name)
-		if !ok {
-			return nil
-		}
-		v, err := parseTagValue(text)
-		problems = append(problems, err)
-		return &v
-	}
-	f.fallback, f.null = value("default"), value("null")
-	f.required, f.omitZero = flag("required", "true"), flag("omit", "zero")
-	f.unknown = flag("unknown", "true")
-	f.list = flag("list", "true") || f.unknown
-	f.oneOf = strings.Fields(tag.Get("oneof"))
-	for _, b := range boundKinds {
-		if text, ok := tag.Lookup(b.tag); ok {
-			var err error
-			b.limit, err = strconv.ParseFloat(text, 64)
-			problems = append(problems, err)
-			f.bounds = append(f.bounds, b)
 		}
 	}
-	return errors.Join(problems...)
+	if len(kept) == 1 {
+		return kept[0]
+	}
+	return &Schema{AnyOf: kept}
 }
 
-// parseTagValue parses YAML from a tag. The result has no positions: its lines are not a file's.
-func parseTagValue(text string) (Value, error) {
-	if text == "" {
-		return Str(""), nil
+// canJoin relies on each keyword that [Schema.joined] copies being about values of one type only.
+func (s *Schema) canJoin(other *Schema) bool {
+	if s.Enum != nil || other.Enum != nil {
+		return s.Enum != nil && other.Enum != nil
 	}
-	v, err := ParseYAML("", []byte(text))
-	v.clearPositions()
-	return v, err
+	isPlain := func(s *Schema) bool { return s.Type != nil && s.AnyOf == nil && s.AllOf == nil && s.If == nil }
+	return isPlain(s) && isPlain(other) && !slices.ContainsFunc(s.Type, other.has)
 }
 
-func (v *Value) clearPositions() {
-	v.Pos = Pos{}
-	for i := range v.Items {
-		v.Items[i].clearPositions()
+// has reports whether s names a type, or one that overlaps it.
+func (s *Schema) has(name string) bool {
+	if name == "integer" || name == "number" {
+		return slices.Contains(s.Type, "integer") || slices.Contains(s.Type, "number")
 	}
-	for i := range v.Fields {
-		v.Fields[i].Pos = Pos{}
-		v.Fields[i].Value.clearPositions()
-	}
+	return slices.Contains(s.Type, name)
 }
 
-func (s *schema) field(key string) *field {
-	for _, f := range s.fields {
-		if f.key == key {
-			return f
+func (s *Schema) joined(other *Schema) *Schema {
+	j := *s
+	j.Type, j.Enum = slices.Concat(s.Type, other.Type), slices.Clone(s.Enum)
+	for _, v := range other.Enum {
+		if !slices.ContainsFunc(j.Enum, v.Equal) {
+			j.Enum = append(j.Enum, v)
 		}
 	}
-	return nil
-}
-
-// declares reports whether the struct has a say about key.
-func (s *schema) declares(key string) bool {
-	return s.field(key) != nil || MapOf(s.fixed...).index(key) >= 0 || slices.Contains(s.ignored, key)
-}
-
-func (s *schema) keys() []string {
-	keys := make([]string, len(s.fields))
-	for i, f := range s.fields {
-		keys[i] = f.key
+	if other.has("string") {
+		j.Pattern = other.Pattern
 	}
-	return keys
+	if other.has("number") {
+		j.Minimum, j.ExclusiveMinimum, j.Maximum, j.ExclusiveMaximum = other.Minimum, other.ExclusiveMinimum, other.Maximum, other.ExclusiveMaximum
+	}
+	if other.has("array") {
+		j.Items, j.MinItems, j.MaxItems = other.Items, other.MinItems, other.MaxItems
+	}
+	if other.has("object") {
+		j.Properties, j.AdditionalProperties, j.Required = other.Properties, other.AdditionalProperties, other.Required
+		j.MinProperties, j.MaxProperties = other.MinProperties, other.MaxProperties
+	}
+	return &j
 }
 
-// hasDefault reports whether the zero value stands for something other than null.
-func (f *field) hasDefault() bool { return f.fallback != nil && f.fallback.Kind != Null }
-
-// defaultValue decodes the default afresh, so that no two structs share a pointer or a slice.
-func (f *field) defaultValue() (reflect.Value, error) {
-	x := reflect.New(f.typ).Elem()
-	if err := new(Decoder).value(*f.fallback, x, f.form, place{key: "the default of " + f.key}); err != nil {
-		return reflect.Zero(f.typ), err
+// Allow gives a key of the map s a further form, and returns s. A key that s lacked is not offered by editors.
+func (s *Schema) Allow(key string, form *Schema) *Schema {
+	old := s.Properties[key]
+	if old == nil {
+		s.Properties[key] = new(*form)
+		s.Properties[key].Hidden = true
+		return s
 	}
-	return x, nil
+	bare := *old
+	bare.Default, bare.Hidden = nil, false
+	wider := Either(&bare, form)
+	wider.Default, wider.Hidden = old.Default, old.Hidden
+	s.Properties[key] = wider
+	return s
 }
 
-// snakeCase turns UseBias into use_bias, EMAMomentum into ema_momentum and ClassIDs into class_ids.
-func snakeCase(name string) string {
-	letters := []rune(name)
-	var out strings.Builder
-	for i, r := range letters {
-		startsWord := i+1 < len(letters) && unicode.IsLower(letters[i+1]) && string(letters[i+1:]) != "s"
-		if i > 0 && unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || startsWord) {
-			out.WriteByte('_')
-		}
-		out.WriteRune(unicode.ToLower(r))
+// AllowUndeclared is [Schema.Allow] for a key of the hook from [Describe], which a class's own key hides.
+func (s *Schema) AllowUndeclared(key string, form *Schema) *Schema {
+	if s.Properties[key] != nil {
+		return s
 	}
-	return out.String()
+	return s.Allow(key, form)
 }

@@ -77,7 +77,7 @@ func (seen validator) fields(x reflect.Value, at place) error {
 	if x.Type() == valueType {
 		return nil
 	}
-	s := schemaOf(x.Type())
+	s := tagsOf(x.Type())
 	problems := []error{at.locate(s.err)}
 	for _, f := range s.fields {
 		held, here := x.FieldByIndex(f.index), at.child(f.key)

@@ -31,6 +31,18 @@ func Decode(v codec.Value) (*engine.Array, error) {
 // Number returns the value of a number, bare or wrapped, and reports whether v is one.
 func Number(v codec.Value) (float64, bool) { return bare(v).Float() }
 
+// nested is a list of numbers or of such lists, for the sake of its schema.
+type nested []nested
+
+func init() {
+	codec.RegisterSchema[nested](func(g *codec.Generator, _ *codec.Schema) *codec.Schema {
+		return codec.Listed(codec.Either(codec.Typed("number"), Schema(g)))
+	})
+}
+
+// Schema admits the lists that [Decode] reads.
+func Schema(g *codec.Generator) *codec.Schema { return codec.SchemaFor[nested](g) }
+
 func bare(v codec.Value) codec.Value {
 	if slices.Contains([]string{"__numpy__", "__tensor__", "__tuple__"}, v.At("class_name").Text) {
 		return v.At("config", "value")

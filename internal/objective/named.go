@@ -16,13 +16,18 @@ import (
 // Named is a loss or a metric that is known by its name alone, as a string is in Keras.
 type Named string
 
+// The names whose meaning depends on the shapes.
+var (
+	AccuracyNames     = []string{"accuracy", "acc"}
+	CrossentropyNames = []string{"crossentropy", "ce"}
+)
+
 // family returns "accuracy" or "crossentropy" for the names whose meaning depends on the shapes.
 func (n Named) family() string {
-	switch strings.ToLower(string(n)) {
-	case "accuracy", "acc":
-		return "accuracy"
-	case "crossentropy", "ce":
-		return "crossentropy"
+	for _, names := range [][]string{AccuracyNames, CrossentropyNames} {
+		if slices.Contains(names, strings.ToLower(string(n))) {
+			return names[0]
+		}
 	}
 	return ""
 }

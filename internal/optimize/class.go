@@ -39,13 +39,32 @@ func decode(d *codec.Decoder, config codec.Value, typ reflect.Type) (any, error)
 		config.Delete(rateKey)
 		scheduleErr = d.Decode(rate, object.Elem().FieldByName("Schedule").Addr().Interface())
 	}
-	// Where None turns an option off, so does 0.
 	for _, a := range codec.ArgumentsOf(typ) {
-		if a.Type != nil && a.Type.Kind() != reflect.Pointer && a.Default.Kind == codec.Null && isZero(config.At(a.Key)) {
+		if isOffAtZero(a) && isZero(config.At(a.Key)) {
 			config.Set(a.Key, codec.Value{})
 		}
 	}
 	return object.Interface(), errors.Join(scheduleErr, d.Decode(config, object.Interface()))
+}
+
+// isOffAtZero holds where None turns an option off, since 0 then does too.
+func isOffAtZero(a codec.Argument) bool {
+	return a.Type != nil && (a.Type.Kind() == reflect.Float64 || a.Type.Kind() == reflect.Int) && a.Default.Kind == codec.Null
+}
+
+func init() { codec.RegisterClassSchemas[engine.Optimizer](schema) }
+
+// schema adds the forms that decode accepts.
+func schema(g *codec.Generator, class codec.Class, s *codec.Schema) *codec.Schema {
+	if _, takesSchedule := codec.FieldOf[engine.Schedule](class.New(), "Schedule"); takesSchedule {
+		s.Allow(rateKey, codec.SchemaFor[engine.Schedule](g))
+	}
+	for _, a := range class.Arguments() {
+		if isOffAtZero(a) && a.Bounds["min"] > 0 {
+			s.Allow(a.Key, codec.Choice(codec.Int(0)))
+		}
+	}
+	return s
 }
 
 func isZero(v codec.Value) bool {

@@ -13,6 +13,10 @@ type Frequency int
 const EachEpoch Frequency = 0
 
 func init() {
+	codec.RegisterSchema[Frequency](func(_ *codec.Generator, steps *codec.Schema) *codec.Schema {
+		steps.Minimum = new(1.0)
+		return codec.Either(codec.Words("epoch"), steps)
+	})
 	codec.RegisterType(func(_ *codec.Decoder, v codec.Value) (Frequency, error) {
 		if v.Kind == codec.String && v.Text == "epoch" {
 			return EachEpoch, nil

@@ -11,6 +11,7 @@ import (
 )
 
 func init() {
+	codec.RegisterSchema[LearningRateScheduler](codec.NoSchema)
 	register(&ReduceLROnPlateau{})
 	codec.MustRegister[keras.Callback](&LearningRateScheduler{}, codec.Class{
 		Module: "keras.callbacks",

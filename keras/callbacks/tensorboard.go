@@ -17,6 +17,9 @@ import (
 )
 
 func init() {
+	codec.RegisterSchema[TensorBoard](func(_ *codec.Generator, s *codec.Schema) *codec.Schema {
+		return s.Allow("update_freq", codec.Words("batch"))
+	})
 	codec.MustRegister[keras.Callback](&TensorBoard{}, codec.Class{Module: "keras.callbacks", BeforeDecode: func(config *codec.Value) error {
 		if v := config.At("update_freq"); v.Kind == codec.String && v.Text == "batch" {
 			config.Set("update_freq", codec.Int(1))

@@ -11,6 +11,12 @@ import (
 )
 
 func init() {
+	codec.RegisterClassSchemas[engine.Metric](func(_ *codec.Generator, class codec.Class, s *codec.Schema) *codec.Schema {
+		if strings.HasSuffix(class.Name, "IoU") && class.Module != "" {
+			s.Allow("dtype", codec.Words("int", "int32", "int64"))
+		}
+		return s
+	})
 	for _, prototype := range []engine.Metric{&IoU{}, &MeanIoU{}, &BinaryIoU{}, &OneHotIoU{}, &OneHotMeanIoU{}} {
 		class := classOf(prototype)
 		class.BeforeDecode = dropCountType

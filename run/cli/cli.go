@@ -93,7 +93,7 @@ func rootCommand() *cobra.Command {
 	root.SetVersionTemplate("argali {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), exportCommand(), serveCommand(), summaryCommand(), checkCommand(), devicesCommand(), kernelsCommand(), versionCommand())
-	root.AddCommand(launchCommand(), workerCommand())
+	root.AddCommand(launchCommand(), schemaCommand(), workerCommand())
 	return root
 }
 
