@@ -47,7 +47,6 @@ func init() {
 }
 
 func activationSchema(g *codec.Generator, _ *codec.Schema) *codec.Schema {
-	withSlope := &codec.Schema{Type: codec.TypeList{"string"}, Pattern: `^leaky_relu\(.+\)$`}
 	asLayer := codec.SchemaOfClasses(g, func(layer engine.Layer) bool {
 		switch layer.(type) {
 		case *Activation, *LeakyReLU, *ReLU, *ELU, *Softmax:
@@ -55,10 +54,7 @@ func activationSchema(g *codec.Generator, _ *codec.Schema) *codec.Schema {
 		}
 		return false
 	})
-	return &codec.Schema{
-		If: codec.Typed("object"), Then: asLayer,
-		Else: codec.Either(codec.Words(slices.Sorted(maps.Keys(activationFunctions))...), withSlope),
-	}
+	return codec.WordOrMap(asLayer, codec.Words(slices.Sorted(maps.Keys(activationFunctions))...), codec.Matching(`leaky_relu\(.+\)`))
 }
 
 func cellSchema(g *codec.Generator, _ *codec.Schema) *codec.Schema {

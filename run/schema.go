@@ -47,7 +47,7 @@ func init() {
 		return codec.Choice(codec.Str("auto"), codec.Int(0), codec.Int(1), codec.Int(2), codec.Boolean(false), codec.Boolean(true))
 	})
 	codec.RegisterSchema[limit](func(*codec.Generator, *codec.Schema) *codec.Schema {
-		return &codec.Schema{Type: codec.TypeList{"string"}, Pattern: `^\+?([0-9.]+(h|m|s|ms|us|µs|ns))+$`}
+		return codec.Matching(`\+?([0-9.]+(h|m|s|ms|us|µs|ns))+`)
 	})
 }
 
@@ -70,7 +70,15 @@ func sectionsSchema(g *codec.Generator, s *codec.Schema) *codec.Schema {
 
 func modelSchema(g *codec.Generator, s *codec.Schema) *codec.Schema {
 	space := codec.Tagged(map[string]*codec.Schema{featureSpace: codec.Nullable(codec.SchemaFor[keras.FeatureSpace](g))})
-	entry := g.Define("entry", codec.Either(codec.SchemaFor[keras.Layer](g), codec.Words(featureSpace), space, codec.SchemaFor[modelSection](g)))
+	var modelSigns []*codec.Schema
+	for _, key := range modelKeys {
+		modelSigns = append(modelSigns, codec.Having(key))
+	}
+	layer := codec.SchemaFor[keras.Layer](g)
+	entry := g.Define("entry", codec.WordOrMap(&codec.Schema{
+		If: codec.Either(modelSigns...), Then: codec.SchemaFor[modelSection](g),
+		Else: &codec.Schema{If: codec.Having(featureSpace), Then: space, Else: layer},
+	}, layer, codec.Words(featureSpace)))
 	s.Properties["inputs"] = codec.Nullable(codec.Named(codec.SchemaFor[inputSection](g)))
 	s.Properties["layers"] = &codec.Schema{Type: codec.TypeList{"array", "null"}, MinItems: 1}
 	s.Properties["shared"] = codec.Nullable(codec.Named(entry))

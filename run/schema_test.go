@@ -34,7 +34,9 @@ var compiler = sync.OnceValue(func() *jsonschema.Compiler {
 func parseYAML(text string) codec.Value { return must(codec.ParseYAML("", []byte(text))) }
 
 // validate holds a run file against the schema.
-func validate(text string) error { return compiler().MustCompile("run.schema.json").Validate(parseYAML(text).Any()) }
+func validate(text string) error {
+	return compiler().MustCompile("run.schema.json").Validate(parseYAML(text).Any())
+}
 
 func TestTheSchemaIsCurrent(t *testing.T) {
 	const file = "../configs/run.schema.json"

@@ -95,8 +95,11 @@ func (s *scope) isUnknown(entry codec.Value) bool {
 	return true
 }
 
+// modelKeys are those of which a model has one, and a layer none.
+var modelKeys = []string{"from", "layers", "graph"}
+
 func describesModel(entry codec.Value) bool {
-	return slices.ContainsFunc(entry.Fields, func(f codec.Field) bool { return f.Key == "from" || f.Key == "layers" || f.Key == "graph" })
+	return slices.ContainsFunc(entry.Fields, func(f codec.Field) bool { return slices.Contains(modelKeys, f.Key) })
 }
 
 func (d *document) newLayer(entry codec.Value, operands keras.Tensors) keras.Layer {

@@ -226,7 +226,7 @@ func (f *field) limit(s *Schema) *Schema {
 	if s == nil || s.admitsNothing {
 		return s
 	}
-	if s.AnyOf != nil && s.Type == nil {
+	if s.isAlternatives() {
 		forms := make([]*Schema, len(s.AnyOf))
 		for i, form := range s.AnyOf {
 			forms[i] = f.limit(form)
@@ -272,7 +272,7 @@ func SchemaOfClasses[I any](g *Generator, keep func(I) bool) *Schema {
 // mention follows [parseReference]: a name, a map from a name to arguments, or Keras's envelope, whose
 // inside is left to the decoder.
 func (g *Generator) mention(kind reflect.Type, keep func(Class) bool) *Schema {
-	var bare []string
+	var words, qualified []string
 	arguments := map[string]*Schema{}
 	for _, class := range classesOf(kind) {
 		if !keep(class) {
@@ -282,18 +282,28 @@ func (g *Generator) mention(kind reflect.Type, keep func(Class) bool) *Schema {
 		if schema == nil {
 			continue
 		}
-		for _, name := range slices.Concat([]string{class.Name, cmp.Or(class.registeredName(), class.Name)}, class.Aliases) {
-			if arguments[name] == nil && !class.needsArguments() {
-				bare = append(bare, name)
-			}
+		names := append([]string{class.Name}, class.Aliases...)
+		for _, name := range names {
 			arguments[name] = schema
 		}
+		if !class.needsArguments() {
+			words = append(words, names...)
+		}
+		if name := class.registeredName(); strings.Contains(name, ">") {
+			arguments[name] = &Schema{Ref: schema.Ref, Hidden: true}
+			if !class.needsArguments() {
+				qualified = append(qualified, regexp.QuoteMeta(name))
+			}
+		}
 	}
-	mention := Tagged(arguments)
-	if bare != nil {
-		mention = Either(Words(bare...), mention)
+	var forms []*Schema
+	if words != nil {
+		forms = append(forms, Words(words...))
 	}
-	return &Schema{If: Having("class_name"), Else: mention}
+	if qualified != nil { // as a pattern, which editors do not offer
+		forms = append(forms, Matching(strings.Join(qualified, "|")))
+	}
+	return WordOrMap(&Schema{If: Having("class_name"), Else: Tagged(arguments)}, forms...)
 }
 
 // class returns a reference to the schema of a class's arguments, or nil if it is left out.

@@ -70,9 +70,16 @@ func Choice(values ...Value) *Schema { return &Schema{Enum: values} }
 func Words[S ~string](words ...S) *Schema {
 	s := new(Schema)
 	for _, word := range words {
-		s.Enum = append(s.Enum, Str(string(word)))
+		if v := Str(string(word)); !slices.ContainsFunc(s.Enum, v.Equal) {
+			s.Enum = append(s.Enum, v)
+		}
 	}
 	return s
+}
+
+// Matching admits the strings that a regular expression matches as a whole.
+func Matching(pattern string) *Schema {
+	return &Schema{Type: TypeList{"string"}, Pattern: "^(" + pattern + ")$"}
 }
 
 // Listed admits a list of items.
@@ -115,7 +122,7 @@ func Either(forms ...*Schema) *Schema {
 	var kept []*Schema
 	for _, form := range forms {
 		alternatives := []*Schema{form}
-		if form.AnyOf != nil && form.Type == nil {
+		if form.isAlternatives() {
 			alternatives = form.AnyOf
 		}
 		for _, next := range alternatives {
@@ -130,6 +137,14 @@ func Either(forms ...*Schema) *Schema {
 		return kept[0]
 	}
 	return &Schema{AnyOf: kept}
+}
+
+func (s *Schema) isAlternatives() bool { return s.AnyOf != nil && s.If == nil }
+
+// WordOrMap admits the words, and the maps that asMap does. In this shape, yaml-language-server offers the
+// words, which it does not look for behind an "if", and explains a wrong map by asMap alone.
+func WordOrMap(asMap *Schema, words ...*Schema) *Schema {
+	return &Schema{AnyOf: append(slices.Clip(words), Typed("object")), If: Typed("object"), Then: asMap}
 }
 
 // canJoin relies on each keyword that [Schema.joined] copies being about values of one type only.

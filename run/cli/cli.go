@@ -12,11 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/argali-ml/argali/internal/checkpoint"
-	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/guard"
 )
@@ -73,60 +69,4 @@ func explainInterrupt(err error) error {
 		return fmt.Errorf("interrupted; the same command carries on from %s", saved.Path)
 	}
 	return errors.New("interrupted; nothing was saved")
-}
-
-// usageError is a mistake on the command line.
-type usageError struct{ error }
-
-func misusef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "argali",
-		Short:         "Train, evaluate and run Keras models",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		Args:          refuseUnknownCommand,
-		RunE:          func(c *cobra.Command, _ []string) error { return c.Help() },
-	}
-	root.SetVersionTemplate("argali {{.Version}}\n")
-	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(trainCommand(), evaluateCommand(), predictCommand(), exportCommand(), serveCommand(), summaryCommand(), checkCommand(), devicesCommand(), kernelsCommand(), versionCommand())
-	root.AddCommand(launchCommand(), schemaCommand(), workerCommand())
-	return root
-}
-
-func refuseUnknownCommand(root *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, c := range root.Commands() {
-		if !c.Hidden {
-			names = append(names, c.Name())
-		}
-	}
-	return misusef("unknown command %q%s", args[0], codec.Suggest(args[0], names))
-}
-
-func explainFlagError(c *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return usageError{err}
-	}
-	if misspelled := refuseUnknownCommand(c, c.Flags().Args()); misspelled != nil && !c.HasParent() {
-		return misspelled
-	}
-	var names []string
-	c.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	return misusef("%w%s", err, codec.Suggest("--"+unknown.GetSpecifiedName(), names))
-}
-
-// takes requires the arguments that a command's Use line names.
-func takes(c *cobra.Command, args []string) error {
-	if want := strings.Fields(c.Use)[1:]; len(args) != len(want) {
-		return misusef("wrong number of arguments, %d; usage: %s", len(args), c.UseLine())
-	}
-	return nil
 }

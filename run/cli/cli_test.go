@@ -1,9 +1,13 @@
 package cli_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,8 +47,12 @@ func check(t *testing.T, err error) {
 }
 
 func argali(ctx context.Context, line string) (status int, stdout, stderr string) {
+	return argaliWith(ctx, strings.Fields(line))
+}
+
+func argaliWith(ctx context.Context, args []string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
-	status = cli.Run(ctx, strings.Fields(line), &out, &errs)
+	status = cli.Run(ctx, args, &out, &errs)
 	return status, out.String(), errs.String()
 }
 
@@ -146,6 +154,31 @@ func TestARegisteredLayerTrainsSavesAndPredicts(t *testing.T) {
 	}
 }
 
+func TestOnlyEvaluateNeedsTheLossOfAModel(t *testing.T) {
+	trained(t)
+	archive := must(zip.OpenReader("out/model.keras"))
+	var foreign bytes.Buffer
+	rewritten := zip.NewWriter(&foreign)
+	for _, member := range archive.File {
+		content := must(fs.ReadFile(archive, member.Name))
+		must(must(rewritten.Create(member.Name)).Write(bytes.ReplaceAll(content, []byte("sparse_categorical_crossentropy"), []byte("python_loss"))))
+	}
+	check(t, errors.Join(archive.Close(), rewritten.Close(), os.WriteFile("foreign.keras", foreign.Bytes(), 0o666)))
+
+	if status, _, stderr := argali(t.Context(), "evaluate foreign.keras rows.npz"); status != 1 || !strings.Contains(stderr, "python_loss") {
+		t.Errorf("evaluate: status %d, stderr %q", status, stderr)
+	}
+	if succeed(t, "predict foreign.keras rows.npz") != succeed(t, "predict out/model.keras rows.npz") {
+		t.Error("the predictions differ without the loss")
+	}
+	if got := succeed(t, "summary foreign.keras"); !strings.Contains(got, "Total params: 650") {
+		t.Errorf("summary prints %q", got)
+	}
+	if status, _, stderr := argali(t.Context(), "export foreign.keras --format saved_model --out saved"); status != 0 || !strings.Contains(stderr, "are left out") {
+		t.Errorf("export: status %d, stderr %q", status, stderr)
+	}
+}
+
 // snapshot returns the files below the working directory, with their contents.
 func snapshot(t *testing.T) (files []string) {
 	t.Helper()
@@ -174,9 +207,17 @@ func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
 		want   string
 	}{
 		{"trian run.yaml --set a=1", 2, `unknown command "trian"; did you mean "train"?`},
-		{"train", 2, "usage: argali train RUN.yaml"},
+		{"help trian", 2, `did you mean "train"?`},
+		{"help train run.yaml", 2, `unexpected argument "run.yaml"`},
+		{"completion tcsh", 2, `unknown shell "tcsh"`},
+		{"train", 2, "missing RUN.yaml; usage: argali train RUN.yaml"},
+		{"train run.yaml fit.epochs=1", 2, `unexpected argument "fit.epochs=1"`},
+		{"export out/model.keras --out model.onnx", 2, "--format is required"},
+		{"serve out/model.keras --port 99999", 2, "--port cannot be 99999"},
+		{"serve out/model.keras --max_batch 0", 2, "must be above 0"},
+		{"predict out/model.keras rows.csv --skip-missing-target", 2, "unknown flag"},
 		{"evaluate out/model.keras rows.npz --batchsize 3", 2, `did you mean "--batch-size"?`},
-		{"evaluate out/model.keras rows.npz --batch-size many", 2, `"many"`},
+		{"evaluate out/model.keras rows.npz --batch-size many", 2, `--batch-size must be a whole number, not "many"`},
 		{"evaluate out/model.keras rows.npz --batch-size 0", 2, "at least 1"},
 		{"evaluate out/model.keras rows.npz --device tpu:0", 2, `"tpu:0"`},
 		{"predict out/model.keras rows.npz --out scores.txt", 2, ".npz or .csv"},
@@ -199,6 +240,10 @@ func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
 		if status != c.status || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, c.want) {
 			t.Errorf("%s: status %d, stdout %q, stderr %q; want status %d and %q", c.line, status, stdout, stderr, c.status, c.want)
 		}
+	}
+
+	if status, _, stderr := argaliWith(t.Context(), []string{"predict", "out/model.keras", ""}); status != 2 || !strings.Contains(stderr, "DATA is empty") {
+		t.Errorf("an empty argument: status %d, stderr %q", status, stderr)
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())

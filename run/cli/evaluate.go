@@ -12,16 +12,18 @@ import (
 )
 
 func evaluateCommand() *cobra.Command {
-	const short = "Print a model's loss and metrics on some data"
-	c := &cobra.Command{Use: "evaluate MODEL.keras DATA", Short: short, Long: short + ".\n\n" + dataHelp, Args: takes}
-	var in inference
-	in.addFlags(c)
+	c := &cobra.Command{
+		Use:     "evaluate MODEL.keras DATA",
+		Short:   "Print a model's loss and metrics on some data",
+		Example: "  argali evaluate runs/penguins/model.keras test.csv --json",
+	}
+	in := inference{targets: true}
+	in.attach(c)
 	asJSON := c.Flags().Bool("json", false, "print one JSON object, as Keras's evaluate(return_dict=True)")
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		if err := in.chooseStrategy(c); err != nil {
 			return err
 		}
-		in.targets = true
 		model, fed, err := in.open(c, args[0], args[1])
 		if err != nil {
 			return err

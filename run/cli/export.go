@@ -35,24 +35,25 @@ func exportCommand() *cobra.Command {
 		Short: "Write a model as ONNX, as a TensorFlow SavedModel, or its weights as safetensors",
 		Long: `MODEL is a .keras file, a checkpoint, or a folder of checkpoints, which stands for its newest.
 If the format cannot express some layers, all of them are listed and nothing is written.`,
-		Example: "  argali export runs/fashion/model.keras --format onnx --out fashion.onnx",
-		Args:    takes,
+		Example:           "  argali export runs/fashion/model.keras --format onnx --out fashion.onnx",
+		Args:              takes,
+		ValidArgsFunction: inOrder(files(modelEnding)),
 		RunE: func(c *cobra.Command, args []string) error {
 			switch {
+			case format == "":
+				return misusef("--format is required: one of %s", formats)
 			case exporters[format] == nil:
 				return misusef("--format must be one of %s, not %q", formats, format)
 			case out == "":
 				return misusef("--out must name the file or folder to write")
 			case isSameFile(args[0], out):
-				return misusef("--out would replace %s, which is being read; name another", args[0])
+				return misusef("--out would replace %s, which is being read; name another file", args[0])
 			}
-			// Only a SavedModel carries the loss and the optimizer, and one that cannot be loaded is no obstacle.
-			model, err := keras.Load(args[0], keras.LoadOptions{SkipCompile: format != "saved_model"})
-			if why := err; why != nil && format == "saved_model" {
-				if model, err = keras.Load(args[0], keras.LoadOptions{SkipCompile: true}); err == nil {
-					c.PrintErrln("The loss, the metrics and the optimizer are left out:", why)
+			model, err := loadLeniently(args[0], func(why error) {
+				if format == "saved_model" { // the only one that carries them
+					c.PrintErrln("warning: the loss, the metrics and the optimizer are left out:", why)
 				}
-			}
+			})
 			if err != nil {
 				return err
 			}
@@ -62,8 +63,10 @@ If the format cannot express some layers, all of them are listed and nothing is 
 			return inNewFolders(out, func() error { return exporters[format](model, out) })
 		},
 	}
-	c.Flags().StringVar(&format, "format", "", "one of "+formats)
-	c.Flags().StringVar(&out, "out", "", "the file to write, or the folder of a SavedModel")
+	c.Flags().StringVar(&format, "format", "", "the `format`, which is required: one of "+formats)
+	c.Flags().StringVar(&out, "out", "", "the `path`, which is required, of the file to write or of a SavedModel's folder")
+	completeFlag(c, "format", words(slices.Sorted(maps.Keys(exporters))...))
+	completeFlag(c, "out", files())
 	return c
 }
 

@@ -34,14 +34,19 @@ type inference struct {
 	writes bool
 }
 
-func (in *inference) addFlags(c *cobra.Command) {
+// attach gives a command the arguments MODEL.keras and DATA, and the flags that go with them.
+func (in *inference) attach(c *cobra.Command) {
+	c.Long, c.Args, c.ValidArgsFunction = dataHelp, takes, inOrder(files(modelEnding), dataFiles)
 	c.Flags().IntVar(&in.batchSize, "batch-size", 32, "rows in a batch")
 	c.Flags().StringSliceVar(&in.devices, "device", nil, "the `device` to run on, such as gpu:0, or several, as in gpu:0,gpu:1 (default cpu:0)")
-	c.Flags().StringVar(&in.kind, "strategy", "", "one_device, mirrored, or under mpirun multi_worker (default by the number of devices)")
-	c.Flags().StringVar(&in.precision, "precision", "float32", "of products on a GPU: float32, tf32 or mixed_bfloat16")
+	c.Flags().StringVar(&in.kind, "strategy", "", "the `strategy`: one_device, mirrored, or under mpirun multi_worker (default by the number of devices)")
+	c.Flags().StringVar(&in.precision, "precision", "float32", "the `precision` of products on a GPU: float32, tf32 or mixed_bfloat16")
 	c.Flags().IntVar(&in.threads, "threads", 0, "the most threads to compute with (default all cores)")
-	c.Flags().StringArrayVar(&in.set, "set", nil, "override a key of the run file in DATA or --like; may be repeated")
-	in.table.addTo(c)
+	completeFlag(c, "device", devices)
+	completeFlag(c, "strategy", valuesOfKey("distribute.strategy"))
+	completeFlag(c, "precision", valuesOfKey("distribute.precision"))
+	addSetFlag(c, &in.set, "the run file in DATA or --like")
+	in.table.addTo(c, in.targets)
 }
 
 // chooseStrategy also silences every worker but the chief.
@@ -75,7 +80,7 @@ func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.
 	if in.batchSize < 1 {
 		return nil, fed{}, misusef("--batch-size must be at least 1, not %d", in.batchSize)
 	}
-	model, err := keras.Load(modelPath, keras.LoadOptions{})
+	model, err := in.load(modelPath)
 	if err != nil {
 		return nil, fed{}, err
 	}
@@ -87,6 +92,13 @@ func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.
 		opened.batches, err = in.conform(c, dataPath, opened.batches)
 	}
 	return model, opened, err
+}
+
+func (in *inference) load(path string) (*keras.Model, error) {
+	if in.targets {
+		return keras.Load(path, keras.LoadOptions{})
+	}
+	return loadLeniently(path, func(error) {})
 }
 
 // conform joins the columns that make up the model's only input. It tells of what may be a misreading.

@@ -11,8 +11,9 @@ import (
 
 func kernelsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "kernels [OP]...",
-		Short: "List the devices and dtypes that each op type, or those named, can run on",
+		Use:               "kernels [OP]...",
+		Short:             "List the devices and dtypes that each op type, or those named, can run on",
+		ValidArgsFunction: opTypes,
 		RunE: func(c *cobra.Command, ops []string) error {
 			var kernels []session.Kernel
 			if len(ops) == 0 {

@@ -18,10 +18,12 @@ func launchCommand() *cobra.Command {
 		Short:   "Train on other machines through mpirun, follow the progress and fetch the model",
 		Example: "  argali launch run.yaml --hosts node1:2,node2:2",
 	}
-	hosts := c.Flags().StringSlice("hosts", nil, "the machines, each with a worker or as in node1:4 with several; the first has the chief")
+	hosts := c.Flags().StringSlice("hosts", nil, "the `machines`, each with a worker or as in node1:4 with several; the first has the chief")
 	program := c.Flags().String("program", "", "the `path` of argali on the hosts, built with the tag mpi (default that of this one)")
 	dir := c.Flags().String("dir", "", "the working `directory` on the hosts (default this one)")
-	options := c.Flags().StringArray("mpirun-arg", nil, "an argument for mpirun; may be repeated")
+	options := c.Flags().StringArray("mpirun-arg", nil, "an `argument` for mpirun; may be repeated")
+	completeFlag(c, "program", files())
+	completeFlag(c, "dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	return withRunOptions(c, func(path string, runOptions run.Options) (err error) {
 		if len(*hosts) == 0 {
 			return misusef("--hosts must name the machines, as in node1,node2 or localhost:2")

@@ -14,11 +14,15 @@ import (
 )
 
 func predictCommand() *cobra.Command {
-	const short = "Compute a model's outputs for some data"
-	c := &cobra.Command{Use: "predict MODEL.keras DATA", Short: short, Long: short + ".\n\n" + dataHelp, Args: takes}
+	c := &cobra.Command{
+		Use:     "predict MODEL.keras DATA",
+		Short:   "Compute a model's outputs for some data",
+		Example: "  argali predict runs/penguins/model.keras new.csv --out species.csv",
+	}
 	var in inference
-	in.addFlags(c)
+	in.attach(c)
 	out := c.Flags().String("out", "", "the .npz or .csv `file` to write (default CSV on standard output)")
+	completeFlag(c, "out", files(".npz", ".csv"))
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		if err := in.chooseStrategy(c); err != nil {
 			return err

@@ -31,7 +31,8 @@ such folders with numbers for names. It is loaded again when it is replaced. The
 Ctrl-C or SIGTERM ends the server once the requests under way are answered.`,
 		Example: `  argali serve runs/fashion/model.keras
   curl -d '{"instances": [[1.0, 2.0]]}' localhost:8501/v1/models/model:predict`,
-		Args: takes,
+		Args:              takes,
+		ValidArgsFunction: inOrder(files(modelEnding)),
 		RunE: func(c *cobra.Command, args []string) error {
 			switch {
 			case bodyMiB < 1 || memoryMiB < 1 || options.MaxQueue < 1 || options.MaxBatch < 1 || options.Timeout <= 0:
@@ -61,16 +62,16 @@ Ctrl-C or SIGTERM ends the server once the requests under way are answered.`,
 		},
 	}
 	flags := c.Flags()
-	flags.StringVar(&host, "host", "127.0.0.1", "the address to listen on; 0.0.0.0 opens the server to other machines")
-	flags.Uint16Var(&port, "port", 8501, "the port, or 0 for any free one")
-	flags.StringVar(&options.Name, "name", "", "the model's name in paths (default that of MODEL, less .keras)")
-	flags.Uint32Var(&bodyMiB, "max-body-mib", 32, "the largest request")
+	flags.StringVar(&host, "host", "127.0.0.1", "the `address` to listen on; 0.0.0.0 opens the server to other machines")
+	flags.Uint16Var(&port, "port", 8501, "the `port`, or 0 for any free one")
+	flags.StringVar(&options.Name, "name", "", "the model's `name` in paths (default that of MODEL, less .keras)")
+	flags.Uint32Var(&bodyMiB, "max-body-mib", 32, "the largest request, in `MiB`")
 	flags.IntVar(&options.MaxQueue, "max-queue", 1024, "the most requests that wait; further ones get status 503")
 	flags.IntVar(&options.MaxBatch, "max-batch", 64, "the most rows that requests are joined into")
 	flags.DurationVar(&options.Timeout, "timeout", 30*time.Second, "the time to read and compute a request, and again to send its answer")
 	flags.IntVar(&options.Predictor.Threads, "threads", 0, "the most threads that compute one batch (default all cores)")
 	flags.IntVar(&options.Predictor.Calls, "calls", 0, "the most batches that are computed at a time (default one a core)")
-	flags.Uint32Var(&memoryMiB, "memory-mib", 1024, "the most memory for computing one batch")
+	flags.Uint32Var(&memoryMiB, "memory-mib", 1024, "the most memory for computing one batch, in `MiB`")
 	return c
 }
 

@@ -21,13 +21,16 @@ type tableFlags struct {
 	like  string
 }
 
-func (t *tableFlags) addTo(c *cobra.Command) {
+// addTo adds the flags to a command, which needs the right answers or does not.
+func (t *tableFlags) addTo(c *cobra.Command, targets bool) {
 	f, o := pflag.NewFlagSet("table", pflag.ContinueOnError), &t.given
 	f.StringVar(&t.like, "like", "", "read a CSV file with the options that this `RUN.yaml` validates or trains with")
 	f.StringVar(&o.Target, "target", "", "the `column` with the right answers (default the one that the model was trained on)")
 	f.StringSliceVar(&o.Select, "select", nil, "the `columns` that make up the model's only input, in order")
 	f.StringSliceVar(&o.Drop, "drop", nil, "the `columns` to leave out of the model's only input")
-	f.BoolVar(&o.SkipMissingTarget, "skip-missing-target", false, "have evaluate leave out the rows that have no target")
+	if targets {
+		f.BoolVar(&o.SkipMissingTarget, "skip-missing-target", false, "leave out the rows that have no target")
+	}
 	f.StringVar(&o.Encoding, "encoding", "", "the `name` of the text's encoding, such as windows-1250")
 	f.StringSliceVar(&o.Names, "names", nil, "all `columns` of a CSV file that has no header")
 	f.IntVar(&o.SkipRows, "skip-rows", 0, "lines to pass over at the top of a CSV file")
@@ -38,10 +41,7 @@ func (t *tableFlags) addTo(c *cobra.Command) {
 	f.StringArrayVar(&t.strip, "strip", nil, "`COLUMN=TEXT` removes a text from the end or start of a column's cells; may be repeated")
 	t.flags = f
 	c.Flags().AddFlagSet(f)
-	// Messages spell the options as run files do.
-	c.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
+	completeFlag(c, "like", files(endingsOf(runFile)...))
 }
 
 // refuse reports a flag that was given, and is not among those that a kind of data has a use for.
@@ -69,7 +69,7 @@ func (t *tableFlags) options(c *cobra.Command, set []string) (o data.CSVOptions,
 		"missing": func() { o.Missing = g.Missing }, "skip-rows": func() { o.SkipRows = g.SkipRows },
 		"no-quotes": func() { o.NoQuotes = g.NoQuotes }, "skip-missing-target": func() { o.SkipMissingTarget = g.SkipMissingTarget },
 	} {
-		if t.flags.Lookup(name).Changed {
+		if t.flags.Changed(name) {
 			override()
 		}
 	}

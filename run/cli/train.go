@@ -3,25 +3,17 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/cli/internal/curves"
 )
-
-// withRunOptions gives a command --set, and makes do its work.
-func withRunOptions(c *cobra.Command, do func(path string, options run.Options) error) *cobra.Command {
-	set := c.Flags().StringArray("set", nil, "override a key of the run file, as in fit.epochs=1; may be repeated")
-	c.Args = takes
-	c.RunE = func(_ *cobra.Command, args []string) error {
-		return do(args[0], run.Options{Set: *set, Progress: c.ErrOrStderr()})
-	}
-	return c
-}
 
 func trainCommand() *cobra.Command {
 	c := &cobra.Command{
@@ -53,39 +45,19 @@ func announce(c *cobra.Command, result *run.Result) error {
 	return err
 }
 
-func checkCommand() *cobra.Command {
-	c := &cobra.Command{Use: "check RUN.yaml", Short: "Find every problem in a run file and its data, without training"}
-	return withRunOptions(c, func(path string, options run.Options) error {
-		if err := run.Check(c.Context(), path, options); err != nil {
-			return err
-		}
-		_, err := fmt.Fprintf(c.OutOrStdout(), "%s: ready to train\n", path)
-		return err
-	})
-}
+const curvesFile = "curves.png"
 
-func summaryCommand() *cobra.Command {
-	c := &cobra.Command{Use: "summary MODEL.keras|RUN.yaml", Short: "List a model's layers, shapes and weights"}
-	dot := addDotFlag(c)
-	return withRunOptions(c, func(path string, options run.Options) (err error) {
-		var model *keras.Model
-		switch {
-		case isRunFile(path):
-			model, err = run.Model(c.Context(), path, options)
-		case len(options.Set) > 0:
-			err = misusef("--set is for run files, and %s is not named like one", path)
-		default:
-			model, err = keras.Load(path, keras.LoadOptions{})
+// drawCurves leaves learning curves beside a saved model. They are a convenience, so a failure is only a warning.
+func drawCurves(c *cobra.Command, result *run.Result) {
+	if len(result.History.Epochs) == 0 {
+		return // an estimator that has not evaluated
+	}
+	path := filepath.Join(filepath.Dir(result.ModelPath), curvesFile)
+	history := curves.History{Epochs: result.History.Epochs, Validated: result.ValidatedEpochs, Metrics: result.History.Metrics}
+	if err := atomicfile.Write(path, func(w io.Writer) error { return curves.Write(w, history) }); err != nil {
+		c.PrintErrf("warning: the model is saved, but its learning curves were not drawn: %v\n", err)
+		if old, err := os.Lstat(path); err == nil && old.Mode().IsRegular() {
+			_ = os.Remove(path) // those of an earlier run would pass for this one's
 		}
-		if err != nil {
-			return err
-		}
-		return dot.describe(model, c.OutOrStdout())
-	})
-}
-
-func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
-
-func isRunFile(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension(path))
+	}
 }

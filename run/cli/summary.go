@@ -2,35 +2,36 @@ package cli
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
-	"github.com/argali-ml/argali/run/cli/internal/curves"
 )
 
-const curvesFile = "curves.png"
-
-// drawCurves leaves learning curves beside a saved model. They are a convenience, so a failure is only a warning.
-func drawCurves(c *cobra.Command, result *run.Result) {
-	if len(result.History.Epochs) == 0 {
-		return // an estimator that has not evaluated
-	}
-	path := filepath.Join(filepath.Dir(result.ModelPath), curvesFile)
-	history := curves.History{Epochs: result.History.Epochs, Validated: result.ValidatedEpochs, Metrics: result.History.Metrics}
-	if err := atomicfile.Write(path, func(w io.Writer) error { return curves.Write(w, history) }); err != nil {
-		c.PrintErrf("warning: the model is saved, but its learning curves were not drawn: %v\n", err)
-		if old, err := os.Lstat(path); err == nil && old.Mode().IsRegular() {
-			_ = os.Remove(path) // those of an earlier run would pass for this one's
+func summaryCommand() *cobra.Command {
+	c := &cobra.Command{Use: "summary MODEL.keras|RUN.yaml", Short: "List a model's layers, shapes and weights"}
+	dot := addDotFlag(c)
+	withRunOptions(c, func(path string, options run.Options) (err error) {
+		var model *keras.Model
+		switch {
+		case isRunFile(path):
+			model, err = run.Model(c.Context(), path, options)
+		case len(options.Set) > 0:
+			err = errSetWithoutRunFile(path)
+		default:
+			model, err = loadLeniently(path, func(error) {})
 		}
-	}
+		if err != nil {
+			return err
+		}
+		return dot.describe(model, c.OutOrStdout())
+	})
+	c.ValidArgsFunction = inOrder(files(append(endingsOf(runFile), modelEnding)...))
+	return c
 }
 
 // dotFlag is the value of --dot.
@@ -44,6 +45,7 @@ const (
 func addDotFlag(c *cobra.Command) *dotFlag {
 	var kind dotFlag
 	c.Flags().VarPF(&kind, "dot", "", "draw the layers for Graphviz; --dot=ops draws the gorgonia graph").NoOptDefVal = dotLayers
+	completeFlag(c, "dot", words(dotLayers, dotOps))
 	return &kind
 }
 
