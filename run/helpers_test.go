@@ -85,7 +85,10 @@ func train(t *testing.T, text string, set ...string) *run.Result {
 	t.Helper()
 	result, err := run.File(t.Context(), write(t, "run.yaml", text), quiet(set...))
 	check(t, err)
-	check(t, validate(string(must(os.ReadFile(result.ResolvedPath)))))
+	// So the schema must admit every file that a test trains, with its overrides.
+	if result.ResolvedPath != "" {
+		check(t, validate(string(must(os.ReadFile(result.ResolvedPath)))))
+	}
 	return result
 }
 

@@ -26,16 +26,18 @@ var update = flag.Bool("update", false, "rewrite configs/run.schema.json")
 // builtInSchema is made before a test can register a class.
 var builtInSchema = must(run.Schema())
 
+const schemaURL = "file:///run.schema.json"
+
 var compiler = sync.OnceValue(func() *jsonschema.Compiler {
 	c := jsonschema.NewCompiler()
-	return must(c, c.AddResource("run.schema.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(builtInSchema)))))
+	return must(c, c.AddResource(schemaURL, must(jsonschema.UnmarshalJSON(bytes.NewReader(builtInSchema)))))
 })
 
 func parseYAML(text string) codec.Value { return must(codec.ParseYAML("", []byte(text))) }
 
 // validate holds a run file against the schema.
 func validate(text string) error {
-	return compiler().MustCompile("run.schema.json").Validate(parseYAML(text).Any())
+	return compiler().MustCompile(schemaURL).Validate(parseYAML(text).Any())
 }
 
 func TestTheSchemaIsCurrent(t *testing.T) {
@@ -187,7 +189,7 @@ func agree[I any](t *testing.T, definition string) {
 		if _, listed := known.Get(definition + "." + class.Name); !listed {
 			continue
 		}
-		schema := compiler().MustCompile("run.schema.json#/definitions/" + definition + "." + class.Name)
+		schema := compiler().MustCompile(schemaURL + "#/definitions/" + definition + "." + class.Name)
 		try := func(config codec.Value) (decodeErr, schemaErr error) {
 			_, decodeErr = codec.DecodeAs[I](nil, codec.MapOf(codec.F(class.Name, config)))
 			return decodeErr, schema.Validate(config.Any())

@@ -212,7 +212,6 @@ func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
 		{"completion tcsh", 2, `unknown shell "tcsh"`},
 		{"train", 2, "missing RUN.yaml; usage: argali train RUN.yaml"},
 		{"train run.yaml fit.epochs=1", 2, `unexpected argument "fit.epochs=1"`},
-		{"export out/model.keras --out model.onnx", 2, "--format is required"},
 		{"serve out/model.keras --port 99999", 2, "--port cannot be 99999"},
 		{"serve out/model.keras --max_batch 0", 2, "must be above 0"},
 		{"predict out/model.keras rows.csv --skip-missing-target", 2, "unknown flag"},

@@ -73,9 +73,8 @@ func dataFiles(c *cobra.Command, args []string, typed string) ([]string, cobra.S
 // devices completes the last of a list of devices.
 func devices(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	listed := typed[:strings.LastIndexByte(typed, ',')+1]
-	found, _ := distribute.Devices()
 	var names []string
-	for _, d := range found {
+	for _, d := range distribute.Devices() {
 		if !slices.Contains(strings.Split(listed, ","), d.Name) {
 			names = append(names, d.Name)
 		}

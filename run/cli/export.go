@@ -41,7 +41,7 @@ If the format cannot express some layers, all of them are listed and nothing is 
 		RunE: func(c *cobra.Command, args []string) error {
 			switch {
 			case format == "":
-				return misusef("--format is required: one of %s", formats)
+				return misusef("--format must be given, as one of %s", formats)
 			case exporters[format] == nil:
 				return misusef("--format must be one of %s, not %q", formats, format)
 			case out == "":

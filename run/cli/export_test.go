@@ -24,7 +24,7 @@ func TestExportFromAFileAndFromCheckpoints(t *testing.T) {
 	}
 
 	for line, want := range map[string]string{
-		"export out/model.keras --out a":                               `one of onnx, safetensors, saved_model, not ""`,
+		"export out/model.keras --out a":                               "must be given, as one of onnx, safetensors, saved_model",
 		"export out/model.keras --format tflite --out a":               `not "tflite"`,
 		"export out/model.keras --format onnx":                         "--out must name",
 		"export out/model.keras --format onnx --out ./out/model.keras": "would replace out/model.keras",
