@@ -2,6 +2,10 @@
 // fashion_mnist.keras. It is configs/fashion_mnist.yaml in Go.
 //
 //	go run ./examples/fashion_mnist
+//	go run ./examples/fashion_mnist -rows 12000 -batch 16 -epochs 1
+//
+// A short run needs small batches: BatchNormalization's averages take some hundreds of steps to settle, and until
+// then the model predicts badly.
 //
 // The first run downloads 30 MB into the user's cache. The images are by Zalando SE, under the MIT license.
 package main
@@ -26,6 +30,7 @@ import (
 var (
 	epochs = flag.Int("epochs", 10, "passes over the training images")
 	rows   = flag.Int("rows", 60_000, "the most images to train on")
+	batch  = flag.Int("batch", 128, "images in a step")
 	dir    = flag.String("dir", "", "a `folder` with the dataset, in place of a download")
 )
 
@@ -44,7 +49,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	batches := train.Take(*rows).Shuffle(*rows).Batch(128)
+	batches := train.Take(*rows).Shuffle(*rows).Batch(*batch)
 	steps, _ := batches.Len()
 	model, err := newModel(*epochs * steps)
 	if err != nil {

@@ -59,8 +59,7 @@ func run(ctx context.Context) error {
 	if _, err := model.Fit(ctx, train.Take(*rows).Shuffle(*rows).Batch(128), keras.FitOptions{
 		Epochs:    *epochs,
 		Strategy:  strategy,
-		Callbacks: []keras.Callback{&callbacks.BackupAndRestore{}},
-		Output:    "runs/multi_worker",
+		Callbacks: []keras.Callback{&callbacks.BackupAndRestore{BackupDir: "runs/multi_worker"}},
 	}); err != nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("held-out accuracy on %d workers: %.3f\n", worker.Count, logs["accuracy"])
-	return model.Save("runs/multi_worker/model.keras")
+	return model.Save("multi_worker.keras")
 }
 
 func newModel() (*keras.Model, error) {
