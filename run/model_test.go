@@ -39,6 +39,7 @@ func modelOf(t *testing.T, text string) *keras.Model {
 	t.Helper()
 	model, err := run.Model(t.Context(), write(t, "run.yaml", text), quiet())
 	check(t, err)
+	check(t, validate(withAllSections(text)))
 	return model
 }
 

@@ -40,6 +40,15 @@ func validate(text string) error {
 	return compiler().MustCompile(schemaURL).Validate(parseYAML(text).Any())
 }
 
+// withAllSections adds the required ones to a part of a run file.
+func withAllSections(part string) string {
+	whole := parseYAML("{model: {from: base.keras}, data: {train: {dataset: digits}}}")
+	for _, section := range parseYAML(part).Fields {
+		whole.Set(section.Key, section.Value)
+	}
+	return string(whole.JSON())
+}
+
 func TestTheSchemaIsCurrent(t *testing.T) {
 	const file = "../configs/run.schema.json"
 	if *update {
@@ -58,12 +67,7 @@ func TestTheSchemaAdmitsTheConfigsAndTheManualsSamples(t *testing.T) {
 	configs := len(files)
 	for _, path := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
 		for i, block := range regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(must(os.ReadFile(path)), -1) {
-			// A sample may show only some sections.
-			whole := parseYAML("{model: {from: base.keras}, data: {train: {dataset: digits}}}")
-			for _, section := range parseYAML(string(block[1])).Fields {
-				whole.Set(section.Key, section.Value)
-			}
-			files[fmt.Sprintf("sample %d of %s", i+1, path)] = string(whole.JSON())
+			files[fmt.Sprintf("sample %d of %s", i+1, path)] = withAllSections(string(block[1]))
 		}
 	}
 	if configs == 0 || len(files) == configs {
@@ -176,7 +180,7 @@ func TestTheSchemaAndTheDecoderAgreeOnEveryArgument(t *testing.T) {
 	agree[estimator.Exporter](t, "exporter")
 }
 
-var probes = parseYAML(`[null, true, 0, 1, 3, -1, 0.5, word, relu, zeros, int64, binary, batch, Flatten, LSTMCell, [2, 2], [0.5], [word],
+var probes = parseYAML(`[null, true, 0, 1, 3, -1, 0.5, word, relu, mse, zeros, int64, binary, batch, Flatten, LSTMCell, [2, 2], [0.5], [word],
   [[1, 2], [3, 4]], [null, 2], {word: 1}, {GRUCell: {units: 2}}, {ExponentialDecay: {initial_learning_rate: 1, decay_steps: 1, decay_rate: 1}}]`).Items
 
 // beyondSchema matches the decoder's refusals that the schema leaves to it.

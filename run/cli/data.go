@@ -95,6 +95,10 @@ func (in *inference) readTable(c *cobra.Command, table feed.Table) (rows data.Da
 			c.PrintErrf("%s: it has no header, so its columns are taken to be %s\n", table.Path, feed.Listed(table.Options.Names))
 		}
 	}
+	// The model may have no use for a column that a flag names, and a slip in the name would go unnoticed.
+	if err := table.Require(in.table.columns()...); err != nil {
+		return rows, err
+	}
 	table, err = sig.Narrowed(table, in.targets)
 	return table.Rows(), err
 }

@@ -134,6 +134,9 @@ func TestAVectorIsMadeOfColumnsByName(t *testing.T) {
 	write(t, "bad.csv", "a,b\n5,0\n1,\n")
 	wantRefusal(t, "predict out/model.keras bad.csv", `column "b" has no value in row 2`)
 	wantRefusal(t, "predict out/model.keras rows.csv --drop b", "cannot be dropped")
+	for _, flag := range []string{"--drop absent", "--target absent", "--strip absent=$"} {
+		wantRefusal(t, "predict out/model.keras rows.csv "+flag, `there is no column "absent"`)
+	}
 	write(t, "bad.csv", "0,1\n5,0\n")
 	wantRefusal(t, "predict out/model.keras bad.csv", "may be a header or data")
 

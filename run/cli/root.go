@@ -9,13 +9,14 @@ import (
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "argali",
-		Short:         "Train, evaluate and run Keras models",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		Args:          refuseUnknownCommand,
-		RunE:          func(c *cobra.Command, _ []string) error { return c.Help() },
+		Use:               "argali",
+		Short:             "Train, evaluate and run Keras models",
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		Args:              refuseUnknownCommand,
+		PersistentPreRunE: refuseEmptyFlags,
+		RunE:              func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v too
 	root.SetVersionTemplate("argali {{.Version}}\n")

@@ -39,8 +39,6 @@ Ctrl-C or SIGTERM ends the server once the requests under way are answered.`,
 				return misusef("--max-body-mib, --memory-mib, --max-queue, --max-batch and --timeout must be above 0")
 			case options.Predictor.Threads < 0 || options.Predictor.Calls < 0:
 				return misusef("--threads and --calls must be 0 or more")
-			case host == "":
-				return misusef("--host is empty; for all interfaces, say 0.0.0.0")
 			}
 			options.MaxBodyBytes, options.Predictor.MemoryBytes = int64(bodyMiB)<<20, int64(memoryMiB)<<20
 			options.Logger = slog.New(slog.NewTextHandler(c.ErrOrStderr(), nil))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -54,6 +55,25 @@ func (t *tableFlags) refuse(kind string, useful ...string) (err error) {
 	return err
 }
 
+// columns returns those that --target, --drop and --strip name.
+func (t *tableFlags) columns() []string {
+	names := append([]string{t.given.Target}, t.given.Drop...)
+	for _, entry := range t.strip {
+		column, _, _ := strings.Cut(entry, "=")
+		names = append(names, column)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// checkSyntax refuses the values that suit no file. Package data looks at its options before the path.
+func checkSyntax(g data.CSVOptions) error {
+	err := data.CSV[data.Example]("", data.CSVOptions{Delimiter: g.Delimiter, DecimalMark: g.DecimalMark, SkipRows: g.SkipRows, Names: g.Names}).Err()
+	if cause, ofOptions := strings.CutPrefix(fmt.Sprint(err), "data: CSV: "); ofOptions {
+		return misusef("%s", cause)
+	}
+	return nil
+}
+
 // options returns those of the run file in --like, if any, with the other flags in their place.
 func (t *tableFlags) options(c *cobra.Command, set []string) (o data.CSVOptions, err error) {
 	if t.like != "" {
@@ -62,8 +82,12 @@ func (t *tableFlags) options(c *cobra.Command, set []string) (o data.CSVOptions,
 		}
 	}
 	g := t.given
+	g.Delimiter = strings.ReplaceAll(g.Delimiter, `\t`, "\t")
+	if err := checkSyntax(g); err != nil {
+		return o, err
+	}
 	o.Target, o.Encoding, o.DecimalMark = cmp.Or(g.Target, o.Target), cmp.Or(g.Encoding, o.Encoding), cmp.Or(g.DecimalMark, o.DecimalMark)
-	o.Delimiter = cmp.Or(strings.ReplaceAll(g.Delimiter, `\t`, "\t"), o.Delimiter)
+	o.Delimiter = cmp.Or(g.Delimiter, o.Delimiter)
 	for name, override := range map[string]func(){
 		"select": func() { o.Select = g.Select }, "drop": func() { o.Drop = g.Drop }, "names": func() { o.Names = g.Names },
 		"missing": func() { o.Missing = g.Missing }, "skip-rows": func() { o.SkipRows = g.SkipRows },

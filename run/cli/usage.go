@@ -77,3 +77,13 @@ func takes(c *cobra.Command, args []string) error {
 	}
 	return nil
 }
+
+// refuseEmptyFlags keeps an unset variable in a script, as in --out "$FILE", from standing for the default.
+func refuseEmptyFlags(c *cobra.Command, _ []string) (err error) {
+	c.Flags().Visit(func(f *pflag.Flag) {
+		if text := f.Value.String(); text == "" || text == "[]" && f.Name == "device" {
+			err = misusef("--%s is empty; give it a value, or leave it out", f.Name)
+		}
+	})
+	return err
+}

@@ -34,7 +34,9 @@ func (t Table) Rows() data.Dataset[data.Example] {
 }
 
 // has reports whether the table has a column. The names in near help to find the header.
-func (t Table) has(name string, near ...string) bool {
+func (t Table) has(name string, near ...string) bool { return t.find(name, near) == nil }
+
+func (t Table) find(name string, near []string) error {
 	o := &t.Options
 	o.Target, o.Select, o.Drop, o.Types, o.Strip, o.SkipMissingTarget = "", nil, nil, nil, nil, false
 	for _, column := range append(slices.Clip(near), name) {
@@ -45,7 +47,15 @@ func (t Table) has(name string, near ...string) bool {
 			t = t.typed(column, keras.String) // with all types stated, only the header is read
 		}
 	}
-	return t.Rows().Err() == nil
+	return t.Rows().Err()
+}
+
+// Require reports a column that the table lacks.
+func (t Table) Require(names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return t.find(names[0], names[1:])
 }
 
 // typed states the type of a column, unless the options do.
