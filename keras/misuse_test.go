@@ -59,7 +59,6 @@ func TestAnUnknownDimensionServesAsANumberAndAsABound(t *testing.T) {
 	})
 	kit.WantClose(t, "the sum with three of a table's rows", predictAll(t, last, x), []float32{67}, 0)
 	for _, f := range []func(x keras.Tensor) keras.Tensor{
-		func(x keras.Tensor) keras.Tensor { return ops.Slice(x, 1, 0, x.Dim(1)/2) },
 		func(x keras.Tensor) keras.Tensor { return ops.Add(x, x.Dim(1)-1) },
 		func(x keras.Tensor) keras.Tensor { return ops.Ones(x.Dim(0), x.Dim(1)+1) },
 	} {

@@ -54,6 +54,7 @@ func TestGoArithmeticOnAnUnknownDimensionIsRefused(t *testing.T) {
 		"a share":         func(x ops.Tensor, n int) ops.Tensor { return ops.Add(x, 0.1*float64(n)) },
 		"a root":          func(x ops.Tensor, n int) ops.Tensor { return ops.Divide(x, math.Sqrt(float64(n))) },
 		"in a vector":     func(x ops.Tensor, n int) ops.Tensor { return ops.Add(x, ops.Vector(3*n)) },
+		"a halved bound":  func(x ops.Tensor, n int) ops.Tensor { return ops.Slice(x, 1, 0, n/2) },
 		"a negated bound": func(x ops.Tensor, n int) ops.Tensor { return ops.Slice(x, 1, -n, ops.End) },
 		"the last index":  func(x ops.Tensor, n int) ops.Tensor { return ops.Index(x, 1, n-1) },
 		"in a shape":      func(x ops.Tensor, n int) ops.Tensor { return ops.Reshape(x, -1, n/2, 2) },

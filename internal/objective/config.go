@@ -119,8 +119,9 @@ func (out Output) encodeMetric(e *codec.Encoder, metric engine.Metric) (codec.Va
 }
 
 func isBuiltIn(object any) bool {
-	if wrapped, _ := codec.FieldOf[engine.Loss](object, "Fn"); wrapped != nil && !isBuiltIn(wrapped) {
-		return false
+	if wrapped, _ := codec.FieldOf[engine.Loss](object, "Fn"); wrapped != nil {
+		_, named := wrapped.(Named)
+		return named || isBuiltIn(wrapped)
 	}
 	class, _ := codec.ClassOf(object)
 	return strings.HasPrefix(class.Module, "keras.")
