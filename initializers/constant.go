@@ -23,6 +23,7 @@ func init() {
 // Zeros makes every element 0.
 type Zeros struct{ _ [0]func() }
 
+// Initialize implements [engine.Initializer].
 func (*Zeros) Initialize(d *engine.Draw) error {
 	clear(d.Values)
 	return nil
@@ -31,6 +32,7 @@ func (*Zeros) Initialize(d *engine.Draw) error {
 // Ones makes every element 1.
 type Ones struct{ _ [0]func() }
 
+// Initialize implements [engine.Initializer].
 func (*Ones) Initialize(d *engine.Draw) error {
 	fill(d, func() float64 { return 1 })
 	return nil
@@ -46,6 +48,7 @@ type Constant struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *Constant) Initialize(d *engine.Draw) error {
 	if i.Array == nil {
 		fill(d, func() float64 { return i.Value })
@@ -103,6 +106,7 @@ type Identity struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *Identity) Initialize(d *engine.Draw) error {
 	if len(d.Shape) != 2 {
 		return fmt.Errorf("Identity: needs a matrix, but the weight has shape %v", d.Shape)

@@ -20,6 +20,7 @@ type Orthogonal struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *Orthogonal) Initialize(d *engine.Draw) error {
 	if len(d.Shape) < 2 {
 		return fmt.Errorf("Orthogonal: needs at least two axes, but the weight has shape %v", d.Shape)

@@ -24,6 +24,7 @@ type RandomUniform struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *RandomUniform) Initialize(d *engine.Draw) error {
 	args := codec.Filled(i)
 	if low, high := *args.Minval, *args.Maxval; low > high {
@@ -42,6 +43,7 @@ type RandomNormal struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *RandomNormal) Initialize(d *engine.Draw) error {
 	fill(d, normal(source(d, i.Seed), i.Mean, *codec.Filled(i).Stddev, math.Inf(1)))
 	return nil
@@ -56,6 +58,7 @@ type TruncatedNormal struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *TruncatedNormal) Initialize(d *engine.Draw) error {
 	fill(d, normal(source(d, i.Seed), i.Mean, *codec.Filled(i).Stddev, truncation))
 	return nil

@@ -34,6 +34,7 @@ type VarianceScaling struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *VarianceScaling) Initialize(d *engine.Draw) error {
 	if err := codec.Validate(i); err != nil {
 		return err
@@ -105,6 +106,7 @@ type GlorotUniform struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *GlorotUniform) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 1, "fan_avg", "uniform")
 }
@@ -117,6 +119,7 @@ type GlorotNormal struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *GlorotNormal) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 1, "fan_avg", "truncated_normal")
 }
@@ -129,6 +132,7 @@ type HeUniform struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *HeUniform) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 2, "fan_in", "uniform")
 }
@@ -141,6 +145,7 @@ type HeNormal struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *HeNormal) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 2, "fan_in", "truncated_normal")
 }
@@ -153,6 +158,7 @@ type LecunUniform struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *LecunUniform) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 1, "fan_in", "uniform")
 }
@@ -165,6 +171,7 @@ type LecunNormal struct {
 	_ struct{}
 }
 
+// Initialize implements [engine.Initializer].
 func (i *LecunNormal) Initialize(d *engine.Draw) error {
 	return (*preset)(i).draw(d, 1, "fan_in", "truncated_normal")
 }

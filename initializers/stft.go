@@ -36,6 +36,7 @@ type STFT struct {
 	_ [0]func()
 }
 
+// Initialize implements [engine.Initializer].
 func (i *STFT) Initialize(d *engine.Draw) error {
 	if err := codec.Validate(i); err != nil {
 		return err

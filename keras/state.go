@@ -72,7 +72,7 @@ func (m *Model) SetWeights(values []*Array) error {
 }
 
 // ResetState clears what stateful layers, such as RNNs, carry from batch to batch. It calls
-// ResetState on each layer that has such a method.
+// the method ResetState() error of each layer that has one.
 func (m *Model) ResetState() error {
 	if !m.made() {
 		return errNotMade

@@ -25,6 +25,7 @@ type Activation struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Activation) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return l.Activation.apply(x)
 }
@@ -42,6 +43,7 @@ type ReLU struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *ReLU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	x = ops.Cast(x, engine.Float32)
 	y := ops.Relu(x)
@@ -71,6 +73,7 @@ type LeakyReLU struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *LeakyReLU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return leakyRelu(x, *codec.Filled(l).NegativeSlope)
 }
@@ -113,6 +116,7 @@ func (l *PReLU) slopeShape(x engine.Tensor) ([]int, error) {
 	return shape[1:], nil
 }
 
+// Build implements [engine.Builder].
 func (l *PReLU) Build(b *engine.Build) error {
 	shape, err := l.slopeShape(b.Input())
 	if err != nil {
@@ -125,6 +129,7 @@ func (l *PReLU) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *PReLU) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if shape, err := l.slopeShape(x); err != nil || !slices.Equal(shape, l.alpha.Shape()) {
 		return engine.Errorf("has slopes of shape %v, which do not fit %v", l.alpha.Shape(), x)
@@ -144,6 +149,7 @@ type ELU struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *ELU) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return elu(x, *codec.Filled(l).Alpha)
 }
@@ -160,6 +166,7 @@ type Softmax struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Softmax) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, err := axesFromFront(x, codec.Filled(l).Axis...)
 	if err != nil {

@@ -38,6 +38,7 @@ type Attention struct {
 	scale, concatWeight *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *Attention) Build(b *engine.Build) error {
 	if l.UseScale {
 		l.scale = b.AddWeight(engine.Weight{Name: "scale", Initializer: &initializers.Ones{}})
@@ -48,6 +49,7 @@ func (l *Attention) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Attention) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return attendByScores(c, l.Dropout, l.Seed, func(query, key engine.Tensor) engine.Tensor {
 		if l.concatWeight != nil {
@@ -73,6 +75,7 @@ type AdditiveAttention struct {
 	scale *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *AdditiveAttention) Build(b *engine.Build) error {
 	if *codec.Filled(l).UseScale {
 		l.scale = b.AddWeight(engine.Weight{Name: "scale", Shape: []int{b.Input().Dim(-1)}})
@@ -80,6 +83,7 @@ func (l *AdditiveAttention) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *AdditiveAttention) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return attendByScores(c, l.Dropout, l.Seed, func(query, key engine.Tensor) engine.Tensor {
 		return ops.Sum(timesWeight(c, ops.Tanh(pairSums(query, key)), l.scale), -1)

@@ -94,6 +94,7 @@ func (h *attentionHeads) divideAxes(query engine.Tensor) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (h *attentionHeads) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	query, value, key, err := attentionOperands(c.Inputs(), c.Named("value"), c.Named("key"))
 	if err != nil {

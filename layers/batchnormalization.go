@@ -58,6 +58,7 @@ type RenormClipping struct {
 	_ [0]func()
 }
 
+// Build implements [engine.Builder].
 func (l *BatchNormalization) Build(b *engine.Build) (err error) {
 	args := codec.Filled(l)
 	if err := l.checkClipping(); err != nil {
@@ -105,6 +106,7 @@ func (i rootInitializer) Initialize(d *engine.Draw) error {
 	return err
 }
 
+// Call implements [engine.Layer].
 func (l *BatchNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, spread, err := l.features.of(x)
 	if err != nil {

@@ -54,6 +54,7 @@ func encodeBidirectional(e *codec.Encoder, object any) (codec.Value, error) {
 	return config, err
 }
 
+// Build implements [engine.Builder].
 func (l *Bidirectional) Build(b *engine.Build) (err error) {
 	if l.forward, err = buildDirection(b, "forward_layer", l.Layer); err != nil {
 		return err
@@ -102,6 +103,7 @@ func (l *Bidirectional) ResetState() error {
 	return errors.Join(l.forward.core().ResetState(), l.backward.core().ResetState())
 }
 
+// Call implements [engine.Layer].
 func (l *Bidirectional) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	initial, mask := recurrentOperands(c, x)
 	if len(initial)%2 != 0 {

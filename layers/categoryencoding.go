@@ -28,6 +28,7 @@ type CategoryEncoding struct {
 	_ struct{} `fixed:"sparse=false"`
 }
 
+// Call implements [engine.Layer].
 func (l *CategoryEncoding) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if x.DType() == engine.Bool {
 		x = ops.Cast(x, engine.Int32)

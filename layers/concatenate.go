@@ -22,6 +22,7 @@ type Concatenate struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Concatenate) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, err := axesFromFront(x, *codec.Filled(l).Axis)
 	if err != nil {

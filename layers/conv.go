@@ -52,16 +52,22 @@ type Conv1D Conv2D
 // Conv3D is [Conv2D], with the same fields, for volumes of shape (batch, depth, height, width, channels).
 type Conv3D Conv2D
 
+// Build implements [engine.Builder].
 func (l *Conv1D) Build(b *engine.Build) error { return (*Conv2D)(l).build(b, 1) }
 
+// Call implements [engine.Layer].
 func (l *Conv1D) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return (*Conv2D)(l).call(c, x) }
 
+// Build implements [engine.Builder].
 func (l *Conv2D) Build(b *engine.Build) error { return l.build(b, 2) }
 
+// Call implements [engine.Layer].
 func (l *Conv2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return l.call(c, x) }
 
+// Build implements [engine.Builder].
 func (l *Conv3D) Build(b *engine.Build) error { return (*Conv2D)(l).build(b, 3) }
 
+// Call implements [engine.Layer].
 func (l *Conv3D) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return (*Conv2D)(l).call(c, x) }
 
 func (l *Conv2D) build(b *engine.Build, rank int) (err error) {

@@ -37,14 +37,18 @@ type DepthwiseConv2D struct {
 // DepthwiseConv1D is [DepthwiseConv2D], with the same fields, for sequences.
 type DepthwiseConv1D DepthwiseConv2D
 
+// Build implements [engine.Builder].
 func (l *DepthwiseConv1D) Build(b *engine.Build) error { return (*DepthwiseConv2D)(l).build(b, 1) }
 
+// Call implements [engine.Layer].
 func (l *DepthwiseConv1D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return (*DepthwiseConv2D)(l).call(c, x)
 }
 
+// Build implements [engine.Builder].
 func (l *DepthwiseConv2D) Build(b *engine.Build) error { return l.build(b, 2) }
 
+// Call implements [engine.Layer].
 func (l *DepthwiseConv2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return l.call(c, x) }
 
 func (l *DepthwiseConv2D) build(b *engine.Build, rank int) (err error) {
@@ -94,14 +98,18 @@ type SeparableConv2D struct {
 // SeparableConv1D is [SeparableConv2D], with the same fields, for sequences.
 type SeparableConv1D SeparableConv2D
 
+// Build implements [engine.Builder].
 func (l *SeparableConv1D) Build(b *engine.Build) error { return (*SeparableConv2D)(l).build(b, 1) }
 
+// Call implements [engine.Layer].
 func (l *SeparableConv1D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return (*SeparableConv2D)(l).call(c, x)
 }
 
+// Build implements [engine.Builder].
 func (l *SeparableConv2D) Build(b *engine.Build) error { return l.build(b, 2) }
 
+// Call implements [engine.Layer].
 func (l *SeparableConv2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return l.call(c, x) }
 
 func (l *SeparableConv2D) build(b *engine.Build, rank int) (err error) {

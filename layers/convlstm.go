@@ -53,10 +53,13 @@ type ConvLSTM1D ConvLSTM2D
 // ConvLSTM3D is [ConvLSTM2D] over (batch, time, depth, rows, columns, channels).
 type ConvLSTM3D ConvLSTM2D
 
+// Build implements [engine.Builder].
 func (l *ConvLSTM1D) Build(b *engine.Build) error { return (*ConvLSTM2D)(l).buildForRank(b, 1) }
 
+// Build implements [engine.Builder].
 func (l *ConvLSTM2D) Build(b *engine.Build) error { return l.buildForRank(b, 2) }
 
+// Build implements [engine.Builder].
 func (l *ConvLSTM3D) Build(b *engine.Build) error { return (*ConvLSTM2D)(l).buildForRank(b, 3) }
 
 func (l *ConvLSTM2D) buildForRank(b *engine.Build, rank int) error {

@@ -39,18 +39,24 @@ type Conv1DTranspose Conv2DTranspose
 // Conv3DTranspose is [Conv2DTranspose], with the same fields, for volumes.
 type Conv3DTranspose Conv2DTranspose
 
+// Build implements [engine.Builder].
 func (l *Conv1DTranspose) Build(b *engine.Build) error { return (*Conv2DTranspose)(l).build(b, 1) }
 
+// Call implements [engine.Layer].
 func (l *Conv1DTranspose) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return (*Conv2DTranspose)(l).call(c, x)
 }
 
+// Build implements [engine.Builder].
 func (l *Conv2DTranspose) Build(b *engine.Build) error { return l.build(b, 2) }
 
+// Call implements [engine.Layer].
 func (l *Conv2DTranspose) Call(c *engine.Call, x engine.Tensor) engine.Tensor { return l.call(c, x) }
 
+// Build implements [engine.Builder].
 func (l *Conv3DTranspose) Build(b *engine.Build) error { return (*Conv2DTranspose)(l).build(b, 3) }
 
+// Call implements [engine.Layer].
 func (l *Conv3DTranspose) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return (*Conv2DTranspose)(l).call(c, x)
 }

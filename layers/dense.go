@@ -32,6 +32,7 @@ type Dense struct {
 	kernel, bias *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *Dense) Build(b *engine.Build) error {
 	x, args := b.Input(), codec.Filled(l)
 	if x.Rank() < 2 || x.Dim(-1) < 0 {
@@ -50,6 +51,7 @@ func (l *Dense) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Dense) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if width := l.kernel.Shape()[0]; x.Rank() < 2 || x.Dim(-1) >= 0 && x.Dim(-1) != width {
 		return engine.Errorf("was built for a last axis of length %d, but got %v", width, x)

@@ -70,6 +70,7 @@ func (l *Discretization) Boundaries() []float64 {
 	return slices.Clone(l.BinBoundaries)
 }
 
+// Build implements [engine.Builder].
 func (l *Discretization) Build(*engine.Build) error {
 	switch boundaries := l.Boundaries(); {
 	case boundaries == nil && l.NumBins == 0:
@@ -84,6 +85,7 @@ func (l *Discretization) Build(*engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Discretization) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	var op token.Bucketize
 	if l.Adapted() {

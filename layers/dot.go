@@ -23,6 +23,7 @@ type Dot struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Dot) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	const letters = "cdefghijklmnopqrstuvwxyzCDEFGHIJKLMNOPQRSTUVWXYZ"
 	inputs := c.Inputs()

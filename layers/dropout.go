@@ -34,6 +34,7 @@ type Dropout struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Dropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return dropout(c, x, l.Rate, l.Seed, l.NoiseShape)
 }
@@ -85,6 +86,7 @@ type SpatialDropout1D struct {
 	_ struct{} `fixed:"noise_shape=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *SpatialDropout1D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return dropChannels(c, x, 1, "", l.Rate, l.Seed)
 }
@@ -102,6 +104,7 @@ type SpatialDropout2D struct {
 	_ struct{} `fixed:"noise_shape=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *SpatialDropout2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return dropChannels(c, x, 2, l.DataFormat, l.Rate, l.Seed)
 }
@@ -109,6 +112,7 @@ func (l *SpatialDropout2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 // SpatialDropout3D is [SpatialDropout2D] for volumes, and has its fields.
 type SpatialDropout3D SpatialDropout2D
 
+// Call implements [engine.Layer].
 func (l *SpatialDropout3D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return dropChannels(c, x, 3, l.DataFormat, l.Rate, l.Seed)
 }

@@ -125,6 +125,7 @@ func (layout einsumLayout) initializer(given engine.Initializer) engine.Initiali
 	return told
 }
 
+// Build implements [engine.Builder].
 func (l *EinsumDense) Build(b *engine.Build) error {
 	layout, err := l.layout(b.Input())
 	if err != nil {
@@ -144,6 +145,7 @@ func (l *EinsumDense) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *EinsumDense) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	layout, err := l.layout(x)
 	if err != nil {

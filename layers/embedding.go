@@ -29,6 +29,7 @@ type Embedding struct {
 	embeddings *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *Embedding) Build(b *engine.Build) error {
 	l.embeddings = b.AddWeight(engine.Weight{
 		Name: "embeddings", Shape: []int{l.InputDim, l.OutputDim},
@@ -37,6 +38,7 @@ func (l *Embedding) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Embedding) Call(c *engine.Call, ids engine.Tensor) engine.Tensor {
 	if ids.DType() == engine.String {
 		return engine.Errorf("needs ids, but got %v; put a StringLookup or a TextVectorization before it", ids)

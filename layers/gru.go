@@ -37,6 +37,7 @@ type GRU struct {
 	recurrence
 }
 
+// Build implements [engine.Builder].
 func (l *GRU) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&GRUCell{}, l, "gru_cell"))
 }
@@ -68,6 +69,7 @@ type GRUCell struct {
 	gates cellGates
 }
 
+// Build implements [engine.Builder].
 func (l *GRUCell) Build(b *engine.Build) error {
 	l.gates = newCellGates(l, 3, l.Units)
 	if l.resetsAfter() {
@@ -78,10 +80,12 @@ func (l *GRUCell) Build(b *engine.Build) error {
 
 func (l *GRUCell) resetsAfter() bool { return l.ResetAfter == nil || *l.ResetAfter }
 
+// InitialState implements [Cell].
 func (l *GRUCell) InitialState(_ *engine.Call, batch int) engine.Tensors {
 	return engine.Tensors{ops.Zeros(batch, l.Units)}
 }
 
+// Call implements [engine.Layer].
 func (l *GRUCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return callCell(c, l, x, l.prepare)
 }

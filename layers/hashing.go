@@ -35,6 +35,7 @@ type Hashing struct {
 	numberMask *int64 // MaskValue, if the layer was built for numbers
 }
 
+// Build implements [engine.Builder].
 func (l *Hashing) Build(b *engine.Build) error {
 	if l.MaskValue == nil || b.Input().DType() == engine.String {
 		return nil
@@ -47,6 +48,7 @@ func (l *Hashing) Build(b *engine.Build) error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Hashing) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	hasher, err := token.NewHasher(l.Salt)
 	if err != nil {
@@ -108,6 +110,7 @@ type HashedCrossing struct {
 	_ struct{} `fixed:"sparse=false"`
 }
 
+// Call implements [engine.Layer].
 func (l *HashedCrossing) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	inputs := c.Inputs()
 	for i, in := range inputs {

@@ -17,6 +17,7 @@ type Identity struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Identity) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	inputs := c.Inputs()
 	for i, x := range inputs {
@@ -38,6 +39,7 @@ type ActivityRegularization struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *ActivityRegularization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	penalty := (&regularizers.L1L2{L1: l.L1, L2: l.L2}).Penalty(x)
 	c.AddLoss(ops.Divide(penalty, ops.Cast(ops.Size(x, 0), engine.Float32)))

@@ -35,6 +35,7 @@ type Lambda struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Lambda) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if l.Function == nil {
 		return engine.Errorf("Function is required")

@@ -38,6 +38,7 @@ type LayerNormalization struct {
 	affine   affineWeights
 }
 
+// Build implements [engine.Builder].
 func (l *LayerNormalization) Build(b *engine.Build) (err error) {
 	args := codec.Filled(l)
 	if l.features, err = newFeatureAxes(b.Input(), args.Axis...); err != nil {
@@ -50,6 +51,7 @@ func (l *LayerNormalization) Build(b *engine.Build) (err error) {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *LayerNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, spread, err := l.features.of(x)
 	if err != nil {
@@ -99,6 +101,7 @@ type GroupNormalization struct {
 	affine   affineWeights
 }
 
+// Build implements [engine.Builder].
 func (l *GroupNormalization) Build(b *engine.Build) (err error) {
 	args := codec.Filled(l)
 	if l.features, err = newFeatureAxes(b.Input(), args.Axis); err != nil {
@@ -111,6 +114,7 @@ func (l *GroupNormalization) Build(b *engine.Build) (err error) {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *GroupNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, spread, err := l.features.of(x)
 	if err != nil {
@@ -142,6 +146,7 @@ type RMSNormalization struct {
 	scale    *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *RMSNormalization) Build(b *engine.Build) (err error) {
 	if l.features, err = newFeatureAxes(b.Input(), codec.Filled(l).Axis...); err != nil {
 		return err
@@ -150,6 +155,7 @@ func (l *RMSNormalization) Build(b *engine.Build) (err error) {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *RMSNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, spread, err := l.features.of(x)
 	if err != nil {
@@ -170,6 +176,7 @@ type UnitNormalization struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *UnitNormalization) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	axes, err := axesFromFront(x, codec.Filled(l).Axis...)
 	if err != nil {

@@ -52,14 +52,17 @@ type LocallyConnected2D struct {
 // LocallyConnected1D is [LocallyConnected2D], with the same fields, for sequences.
 type LocallyConnected1D LocallyConnected2D
 
+// Build implements [engine.Builder].
 func (l *LocallyConnected1D) Build(b *engine.Build) error {
 	return (*LocallyConnected2D)(l).build(b, 1)
 }
 
+// Call implements [engine.Layer].
 func (l *LocallyConnected1D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return (*LocallyConnected2D)(l).Call(c, x)
 }
 
+// Build implements [engine.Builder].
 func (l *LocallyConnected2D) Build(b *engine.Build) error { return l.build(b, 2) }
 
 func (l *LocallyConnected2D) build(b *engine.Build, rank int) (err error) {
@@ -94,6 +97,7 @@ func (l *LocallyConnected2D) build(b *engine.Build, rank int) (err error) {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *LocallyConnected2D) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if layout := l.conv.layout; layout.check(x) == nil && !slices.Equal(layout.space(x), l.in) {
 		return engine.Errorf("was built for a spatial size of %v, but got %v", l.in, x)

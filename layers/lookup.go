@@ -70,8 +70,10 @@ func (l *StringLookup) Adapted() bool { return l.vocabulary().Ready() }
 // Tokens returns the string of each id, or nil if there is no vocabulary yet. Its length is an Embedding's InputDim.
 func (l *StringLookup) Tokens() []string { return tokensOf(l) }
 
+// Build implements [engine.Builder].
 func (l *StringLookup) Build(*engine.Build) error { return buildLookup(l) }
 
+// Call implements [engine.Layer].
 func (l *StringLookup) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return lookUp(l.vocabulary(), x)
 }
@@ -120,8 +122,10 @@ func (l *IntegerLookup) Adapted() bool { return l.vocabulary().Ready() }
 // Tokens returns the number of each id, or nil if there is no vocabulary yet.
 func (l *IntegerLookup) Tokens() []int64 { return tokensOf(l) }
 
+// Build implements [engine.Builder].
 func (l *IntegerLookup) Build(*engine.Build) error { return buildLookup(l) }
 
+// Call implements [engine.Layer].
 func (l *IntegerLookup) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	v := l.vocabulary()
 	if !v.Invert {

@@ -40,6 +40,7 @@ type LSTM struct {
 	recurrence
 }
 
+// Build implements [engine.Builder].
 func (l *LSTM) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&LSTMCell{}, l, "lstm_cell"))
 }
@@ -71,15 +72,18 @@ type LSTMCell struct {
 	gates cellGates
 }
 
+// Build implements [engine.Builder].
 func (l *LSTMCell) Build(b *engine.Build) error {
 	l.gates = newCellGates(l, lstmGates, l.Units)
 	return l.gates.declare(b, nil, nil)
 }
 
+// InitialState implements [Cell].
 func (l *LSTMCell) InitialState(_ *engine.Call, batch int) engine.Tensors {
 	return engine.Tensors{ops.Zeros(batch, l.Units), ops.Zeros(batch, l.Units)}
 }
 
+// Call implements [engine.Layer].
 func (l *LSTMCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return callCell(c, l, x, l.prepare)
 }

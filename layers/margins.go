@@ -44,14 +44,17 @@ type ZeroPadding1D ZeroPadding2D
 // ZeroPadding3D is [ZeroPadding2D], with the same fields, for volumes.
 type ZeroPadding3D ZeroPadding2D
 
+// Call implements [engine.Layer].
 func (l *ZeroPadding1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Padding.pad(x, spatialLayout{1, l.DataFormat})
 }
 
+// Call implements [engine.Layer].
 func (l *ZeroPadding2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Padding.pad(x, spatialLayout{2, l.DataFormat})
 }
 
+// Call implements [engine.Layer].
 func (l *ZeroPadding3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Padding.pad(x, spatialLayout{3, l.DataFormat})
 }
@@ -91,14 +94,17 @@ type Cropping3D struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Cropping1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Cropping.crop(x, spatialLayout{rank: 1})
 }
 
+// Call implements [engine.Layer].
 func (l *Cropping2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Cropping.crop(x, spatialLayout{2, l.DataFormat})
 }
 
+// Call implements [engine.Layer].
 func (l *Cropping3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return codec.Filled(l).Cropping.crop(x, spatialLayout{3, l.DataFormat})
 }

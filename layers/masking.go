@@ -31,6 +31,7 @@ type Masking struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Masking) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	if math.IsNaN(l.MaskValue) {
 		return engine.Errorf("mask_value is NaN, which equals nothing; pad with a number")

@@ -22,6 +22,7 @@ type Add struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Add) Call(c *engine.Call, _ engine.Tensor) engine.Tensor { return mergeInputs(c, mergeSum) }
 
 // Subtract takes its second input from its first. See [Add] for shapes and masks.
@@ -33,6 +34,7 @@ type Subtract struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Subtract) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return mergeInputs(c, func(inputs engine.Tensors) engine.Tensor {
 		if len(inputs) != 2 {
@@ -51,6 +53,7 @@ type Average struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Average) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return mergeInputs(c, func(inputs engine.Tensors) engine.Tensor { return ops.Divide(mergeSum(inputs), len(inputs)) })
 }
@@ -65,6 +68,7 @@ type Multiply struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Multiply) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return mergeInputs(c, func(inputs engine.Tensors) engine.Tensor {
 		factors := slices.Clone(inputs)
@@ -90,6 +94,7 @@ type Maximum struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Maximum) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return mergeExtreme(c, ops.Maximum)
 }
@@ -103,6 +108,7 @@ type Minimum struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (*Minimum) Call(c *engine.Call, _ engine.Tensor) engine.Tensor {
 	return mergeExtreme(c, ops.Minimum)
 }

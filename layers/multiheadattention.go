@@ -52,6 +52,7 @@ type MultiHeadAttention struct {
 	attentionHeads
 }
 
+// Build implements [engine.Builder].
 func (l *MultiHeadAttention) Build(b *engine.Build) error {
 	l.attentionHeads = attentionHeads{queryHeads: l.NumHeads, keyHeads: l.NumHeads, keyDim: l.KeyDim, valueDim: cmp.Or(l.ValueDim, l.KeyDim)}
 	err := l.build(b, codec.Filled(l), "")
@@ -88,6 +89,7 @@ type GroupQueryAttention struct {
 	attentionHeads
 }
 
+// Build implements [engine.Builder].
 func (l *GroupQueryAttention) Build(b *engine.Build) error {
 	switch {
 	case l.NumQueryHeads%l.NumKeyValueHeads != 0:

@@ -21,6 +21,7 @@ type GaussianNoise struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *GaussianNoise) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if !c.Training() || l.Stddev == 0 {
 		return x
@@ -40,6 +41,7 @@ type GaussianDropout struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *GaussianDropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if !c.Training() || l.Rate == 0 {
 		return x
@@ -60,6 +62,7 @@ type AlphaDropout struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *AlphaDropout) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	shape, err := dropoutShape(x, l.NoiseShape)
 	if err != nil {

@@ -88,6 +88,7 @@ func (l *Normalization) Adapted() bool {
 	return len(l.Mean) > 0 || l.early != nil || l.mean != nil && internals.Version(l.mean) > 0
 }
 
+// Build implements [engine.Builder].
 func (l *Normalization) Build(b *engine.Build) (err error) {
 	x := b.Input()
 	if axes := codec.Filled(l).Axis; len(axes) > 0 {
@@ -121,6 +122,7 @@ func (l *Normalization) Build(b *engine.Build) (err error) {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Normalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if x.Rank() != len(l.shape) || slices.ContainsFunc(l.axes, func(axis int) bool { return x.Dim(axis) != l.shape[axis] }) {
 		return engine.Errorf("has moments of shape %v, but got %v", l.shape, x)

@@ -34,14 +34,17 @@ type MaxPooling1D MaxPooling2D
 // MaxPooling3D is [MaxPooling2D], with the same fields, for volumes.
 type MaxPooling3D MaxPooling2D
 
+// Call implements [engine.Layer].
 func (l *MaxPooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 1, ops.MaxPool)
 }
 
+// Call implements [engine.Layer].
 func (l *MaxPooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 2, ops.MaxPool)
 }
 
+// Call implements [engine.Layer].
 func (l *MaxPooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 3, ops.MaxPool)
 }
@@ -66,14 +69,17 @@ type AveragePooling1D AveragePooling2D
 // AveragePooling3D is [AveragePooling2D], with the same fields, for volumes.
 type AveragePooling3D AveragePooling2D
 
+// Call implements [engine.Layer].
 func (l *AveragePooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 1, ops.AveragePool)
 }
 
+// Call implements [engine.Layer].
 func (l *AveragePooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 2, ops.AveragePool)
 }
 
+// Call implements [engine.Layer].
 func (l *AveragePooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolWindows(codec.Filled(l), x, 3, ops.AveragePool)
 }

@@ -38,26 +38,32 @@ type AdaptiveMaxPooling1D AdaptiveMaxPooling2D
 // AdaptiveMaxPooling3D is [AdaptiveMaxPooling2D], with the same fields, for volumes.
 type AdaptiveMaxPooling3D AdaptiveMaxPooling2D
 
+// Call implements [engine.Layer].
 func (l *AdaptiveAveragePooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{1, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveAveragePool)
 }
 
+// Call implements [engine.Layer].
 func (l *AdaptiveAveragePooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{2, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveAveragePool)
 }
 
+// Call implements [engine.Layer].
 func (l *AdaptiveAveragePooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{3, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveAveragePool)
 }
 
+// Call implements [engine.Layer].
 func (l *AdaptiveMaxPooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{1, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveMaxPool)
 }
 
+// Call implements [engine.Layer].
 func (l *AdaptiveMaxPooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{2, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveMaxPool)
 }
 
+// Call implements [engine.Layer].
 func (l *AdaptiveMaxPooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{3, l.DataFormat}.applySized(x, "output_size", l.OutputSize, ops.AdaptiveMaxPool)
 }

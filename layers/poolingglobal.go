@@ -40,26 +40,32 @@ type GlobalMaxPooling1D GlobalAveragePooling2D
 // GlobalMaxPooling3D is [GlobalMaxPooling2D] for volumes.
 type GlobalMaxPooling3D GlobalAveragePooling2D
 
+// Call implements [engine.Layer].
 func (l *GlobalAveragePooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.KeepDims, l.meanOfUnmasked)
 }
 
+// Call implements [engine.Layer].
 func (l *GlobalAveragePooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.KeepDims, ops.Mean)
 }
 
+// Call implements [engine.Layer].
 func (l *GlobalAveragePooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.KeepDims, ops.Mean)
 }
 
+// Call implements [engine.Layer].
 func (l *GlobalMaxPooling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{1, l.DataFormat}, l.KeepDims, ops.Max)
 }
 
+// Call implements [engine.Layer].
 func (l *GlobalMaxPooling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{2, l.DataFormat}, l.KeepDims, ops.Max)
 }
 
+// Call implements [engine.Layer].
 func (l *GlobalMaxPooling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return poolGlobally(x, spatialLayout{3, l.DataFormat}, l.KeepDims, ops.Max)
 }

@@ -35,6 +35,7 @@ type RandomBrightness struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomBrightness) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return recolor(c, x, l.DataFormat, codec.Filled(l).ValueRange, func(x engine.Tensor, width float64) engine.Tensor {
 		return ops.Add(x, eachImage(ops.Multiply(l.Factor.draw(c, "factor", l.Seed, x), width)))
@@ -58,6 +59,7 @@ type RandomContrast struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomContrast) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	change := slices.Clone(l.Factor)
 	if len(change) > 0 && change[0] > 1 {

@@ -30,6 +30,7 @@ type RandomFlip struct {
 
 var flippedAxes = map[string][]int{"horizontal": {2}, "vertical": {1}, "horizontal_and_vertical": {2, 1}}
 
+// Call implements [engine.Layer].
 func (l *RandomFlip) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return augment(c, x, l.DataFormat, func(x engine.Tensor) engine.Tensor {
 		images := x.Dim(0)
@@ -59,6 +60,7 @@ type RandomRotation struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomRotation) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	l = codec.Filled(l)
 	return augment(c, x, l.DataFormat, func(x engine.Tensor) engine.Tensor {
@@ -90,6 +92,7 @@ type RandomZoom struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomZoom) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	l = codec.Filled(l)
 	return augment(c, x, l.DataFormat, func(x engine.Tensor) engine.Tensor {
@@ -124,6 +127,7 @@ type RandomTranslation struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomTranslation) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	l = codec.Filled(l)
 	return augment(c, x, l.DataFormat, func(x engine.Tensor) engine.Tensor {

@@ -77,6 +77,7 @@ func (r *recurrence) ResetState() error {
 	return r.started.SetValue((*engine.Array)(prim.NewArray(engine.Bool, nil)))
 }
 
+// Call implements [engine.Layer].
 func (r *recurrence) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	initial, mask := recurrentOperands(c, x)
 	results := r.run(c, x, initial, mask, r.args.ZeroOutputForMask).Unpack()

@@ -38,6 +38,7 @@ func (l *Rescaling) check() error {
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *Rescaling) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	if err := l.check(); err != nil {
 		return engine.Errorf("%w", err)

@@ -22,6 +22,7 @@ type Flatten struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Flatten) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	if l.DataFormat == "channels_first" && x.Rank() > 1 {
 		x = ops.MoveAxis(x, 1, -1)
@@ -41,6 +42,7 @@ type Reshape struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Reshape) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return reshapeRows(x, l.TargetShape)
 }
@@ -79,6 +81,7 @@ type Permute struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *Permute) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	named := slices.Compact(slices.Sorted(slices.Values(l.Dims)))
 	if n := x.Rank() - 1; len(l.Dims) != n || len(named) != n || n > 0 && named[n-1] != n {
@@ -98,6 +101,7 @@ type RepeatVector struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *RepeatVector) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	if x.Rank() != 2 {
 		return engine.Errorf("needs an input of shape (batch, features), but got %v", x)

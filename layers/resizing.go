@@ -39,6 +39,7 @@ var integerRanges = map[engine.DType][2]float64{
 	engine.Uint8: {0, math.MaxUint8}, engine.Int32: {math.MinInt32, 1<<31 - 1<<7}, engine.Int64: {math.MinInt64, 1<<63 - 1<<39},
 }
 
+// Call implements [engine.Layer].
 func (l *Resizing) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	if l.CropToAspectRatio && l.PadToAspectRatio {
 		return engine.Errorf("crop_to_aspect_ratio and pad_to_aspect_ratio exclude each other")
@@ -72,6 +73,7 @@ type CenterCrop struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *CenterCrop) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return onImages(x, l.DataFormat, imageFit{centreWindow, [2]int{l.Height, l.Width}}.cropAndResize)
 }
@@ -99,6 +101,7 @@ type RandomCrop struct {
 	_ struct{} `fixed:"bounding_box_format=null"`
 }
 
+// Call implements [engine.Layer].
 func (l *RandomCrop) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	target := [2]int{l.Height, l.Width}
 	if !c.Training() {

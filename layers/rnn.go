@@ -37,4 +37,5 @@ type RNN struct {
 	recurrence
 }
 
+// Build implements [engine.Builder].
 func (l *RNN) Build(b *engine.Build) error { return l.build(b, l, l.Cell) }

@@ -34,6 +34,7 @@ type SimpleRNN struct {
 	recurrence
 }
 
+// Build implements [engine.Builder].
 func (l *SimpleRNN) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&SimpleRNNCell{}, l, "simple_rnn_cell"))
 }
@@ -60,15 +61,18 @@ type SimpleRNNCell struct {
 	gates cellGates
 }
 
+// Build implements [engine.Builder].
 func (l *SimpleRNNCell) Build(b *engine.Build) error {
 	l.gates = newCellGates(l, 1, l.Units)
 	return l.gates.declare(b, nil, nil)
 }
 
+// InitialState implements [Cell].
 func (l *SimpleRNNCell) InitialState(_ *engine.Call, batch int) engine.Tensors {
 	return engine.Tensors{ops.Zeros(batch, l.Units)}
 }
 
+// Call implements [engine.Layer].
 func (l *SimpleRNNCell) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	return callCell(c, l, x, l.prepare)
 }

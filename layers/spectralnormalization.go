@@ -25,6 +25,7 @@ type SpectralNormalization struct {
 	kernel, vectorU *engine.Variable
 }
 
+// Build implements [engine.Builder].
 func (l *SpectralNormalization) Build(b *engine.Build) error {
 	b.AddLayer("layer", l.Layer)
 	if err := internals.Build(l.Layer, b.Input()); err != nil {
@@ -44,6 +45,7 @@ func (l *SpectralNormalization) Build(b *engine.Build) error {
 	return fmt.Errorf("needs a layer with a kernel or embeddings, but %s has neither", internals.Class(l.Layer))
 }
 
+// Call implements [engine.Layer].
 func (l *SpectralNormalization) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	if c.Training() && l.kernel.Trainable() {
 		l.normalizeKernel(c)

@@ -24,6 +24,7 @@ type StackedRNNCells struct {
 	stateCounts []int
 }
 
+// Build implements [engine.Builder].
 func (l *StackedRNNCells) Build(b *engine.Build) error {
 	shape, seen := b.Input().Shape(), map[string]int{}
 	l.stateCounts = nil
@@ -50,6 +51,7 @@ func (l *StackedRNNCells) Build(b *engine.Build) error {
 	return nil
 }
 
+// InitialState implements [Cell].
 func (l *StackedRNNCells) InitialState(c *engine.Call, batch int) engine.Tensors {
 	groups := make([]engine.Tensors, len(l.Cells))
 	for i, cell := range l.Cells {
@@ -58,6 +60,7 @@ func (l *StackedRNNCells) InitialState(c *engine.Call, batch int) engine.Tensors
 	return l.join(groups)
 }
 
+// Call implements [engine.Layer].
 func (l *StackedRNNCells) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	states, err := cellStates(c, l, x)
 	if err != nil {

@@ -116,8 +116,10 @@ func (l *TextVectorization) tokenizer(texts prim.Type) (token.Tokenizer, error) 
 	return t, nil
 }
 
+// Build implements [engine.Builder].
 func (l *TextVectorization) Build(*engine.Build) error { return buildLookup(l) }
 
+// Call implements [engine.Layer].
 func (l *TextVectorization) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	texts := x
 	if x.Rank() == 1 {

@@ -27,11 +27,13 @@ type TimeDistributed struct {
 	_ struct{}
 }
 
+// Build implements [engine.Builder].
 func (l *TimeDistributed) Build(b *engine.Build) error {
 	b.AddLayer("layer", l.Layer)
 	return nil
 }
 
+// Call implements [engine.Layer].
 func (l *TimeDistributed) Call(c *engine.Call, x engine.Tensor) engine.Tensor {
 	mask := x.Mask()
 	if x.Rank() < 3 || mask.Rank() == 1 {

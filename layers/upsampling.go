@@ -49,10 +49,12 @@ type UpSampling3D struct {
 	_ struct{}
 }
 
+// Call implements [engine.Layer].
 func (l *UpSampling1D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{rank: 1}.applySized(x, "size", codec.Filled(l).Size, repeatSpace)
 }
 
+// Call implements [engine.Layer].
 func (l *UpSampling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	args := codec.Filled(l)
 	return spatialLayout{2, l.DataFormat}.applySized(x, "size", args.Size, func(x engine.Tensor, factors []int) engine.Tensor {
@@ -65,6 +67,7 @@ func (l *UpSampling2D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	})
 }
 
+// Call implements [engine.Layer].
 func (l *UpSampling3D) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 	return spatialLayout{3, l.DataFormat}.applySized(x, "size", codec.Filled(l).Size, repeatSpace)
 }

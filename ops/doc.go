@@ -8,6 +8,8 @@
 //
 // A negative axis counts from the end. A mistake sticks to the result; see [engine.Tensor].
 //
+// A dimension that is not known yet may be handed to an op, but Go cannot compute with it; see [engine.Tensor.Shape].
+//
 // Ops are meant for a layer's Call. Those that Keras can store as a node can also be applied while a
 // model is wired. The result of an op has no mask. Package host has rarer ops, for the processor alone.
 package ops

@@ -36,10 +36,12 @@ const (
 	squaredSteps     = "accumulated_delta_var"
 )
 
+// Slots implements [engine.Optimizer].
 func (o *Adadelta) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: squaredGradients}, {Name: squaredSteps}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Adadelta) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	root := func(x engine.Tensor) engine.Tensor { return ops.Sqrt(ops.Add(x, o.Epsilon)) }

@@ -45,6 +45,7 @@ const (
 	columnSquares = "c"
 )
 
+// Slots implements [engine.Optimizer].
 func (o *Adafactor) Slots(weight *engine.Variable) []engine.Slot {
 	// A vector has no factors, but Keras saves two zeros in their place.
 	rows, columns, dtype := []int{}, []int{}, engine.Int32
@@ -56,6 +57,7 @@ func (o *Adafactor) Slots(weight *engine.Variable) []engine.Slot {
 	}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Adafactor) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	beta := ops.Subtract(1, ops.Power(u.Step, *o.Beta2Decay))

@@ -31,10 +31,12 @@ type Adagrad struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *Adagrad) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: accumulator, Initializer: constant(*codec.Filled(o).InitialAccumulatorValue)}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Adagrad) Update(u *engine.Update) engine.Tensor {
 	squares := store(u, accumulator, ops.Add(u.Slots[accumulator], ops.Square(u.Gradient)))
 	root := ops.Sqrt(ops.Add(squares, codec.Filled(o).Epsilon))

@@ -36,6 +36,7 @@ type Adam struct {
 
 const greatestVelocity = "velocity_hat"
 
+// Slots implements [engine.Optimizer].
 func (o *Adam) Slots(*engine.Variable) []engine.Slot {
 	slots := []engine.Slot{{Name: momentum}, {Name: velocity}}
 	if o.AMSGrad {
@@ -44,6 +45,7 @@ func (o *Adam) Slots(*engine.Variable) []engine.Slot {
 	return slots
 }
 
+// Update implements [engine.Optimizer].
 func (o *Adam) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	rate := ops.Divide(ops.Multiply(u.LearningRate, ops.Sqrt(warmth(u, *o.Beta2))), warmth(u, *o.Beta1))

@@ -33,10 +33,12 @@ type Adamax struct {
 
 const greatestGradient = "norm"
 
+// Slots implements [engine.Optimizer].
 func (o *Adamax) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: momentum}, {Name: greatestGradient}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Adamax) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	m := approach(u, momentum, u.Gradient, 1-*o.Beta1)

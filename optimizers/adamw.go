@@ -31,8 +31,10 @@ type AdamW struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *AdamW) Slots(weight *engine.Variable) []engine.Slot { return o.adam().Slots(weight) }
 
+// Update implements [engine.Optimizer].
 func (o *AdamW) Update(u *engine.Update) engine.Tensor { return o.adam().Update(u) }
 
 func (o *AdamW) adam() *Adam {

@@ -2,6 +2,8 @@
 // and whose zero value is Keras's default. It holds no state: that belongs to the compiled model.
 // To write your own, see [engine.Optimizer].
 //
+//	err := model.Compile(keras.CompileOptions{Optimizer: &optimizers.Adam{LearningRate: 3e-4}, Loss: loss})
+//
 // # Options of every optimizer
 //
 // LearningRate is the size of the steps, and the model's SetLearningRate changes it. Schedule, from

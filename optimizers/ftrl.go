@@ -39,10 +39,12 @@ type Ftrl struct {
 
 const linear = "linear"
 
+// Slots implements [engine.Optimizer].
 func (o *Ftrl) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: accumulator, Initializer: constant(*codec.Filled(o).InitialAccumulatorValue)}, {Name: linear}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Ftrl) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	// The formulas divide by the rate. At 0, where a warm-up starts, the weight and its sums stand still.

@@ -31,10 +31,12 @@ type Lamb struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *Lamb) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: momentum}, {Name: velocity}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Lamb) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	m := ops.Divide(approach(u, momentum, u.Gradient, 1-*o.Beta1), warmth(u, *o.Beta1))

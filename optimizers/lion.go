@@ -32,8 +32,10 @@ type Lion struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *Lion) Slots(*engine.Variable) []engine.Slot { return []engine.Slot{{Name: momentum}} }
 
+// Update implements [engine.Optimizer].
 func (o *Lion) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	// Both results come from one difference, which keeps them in one pass over memory.

@@ -72,6 +72,7 @@ type Muon struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *Muon) Slots(weight *engine.Variable) []engine.Slot {
 	// A bad pattern is reported by Update, which can return an error.
 	if forAdam, _ := codec.Filled(o).leaves(weight); forAdam {
@@ -107,6 +108,7 @@ func (o *Muon) weightDecayOf(weight *engine.Variable) float64 {
 	return *o.WeightDecay
 }
 
+// Update implements [engine.Optimizer].
 func (o *Muon) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	if _, err := o.leaves(u.Weight); err != nil {

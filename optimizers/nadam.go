@@ -33,6 +33,7 @@ type Nadam struct {
 
 const momentumProduct = "u_product"
 
+// Slots implements [engine.Optimizer].
 func (o *Nadam) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{
 		{Name: momentum}, {Name: velocity},
@@ -40,6 +41,7 @@ func (o *Nadam) Slots(*engine.Variable) []engine.Slot {
 	}
 }
 
+// Update implements [engine.Optimizer].
 func (o *Nadam) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	betaAt := func(step engine.Tensor) engine.Tensor {

@@ -35,6 +35,7 @@ type RMSprop struct {
 
 const averageGradient = "average_gradient"
 
+// Slots implements [engine.Optimizer].
 func (o *RMSprop) Slots(*engine.Variable) []engine.Slot {
 	slots := []engine.Slot{{Name: velocity}}
 	if o.Momentum > 0 {
@@ -46,6 +47,7 @@ func (o *RMSprop) Slots(*engine.Variable) []engine.Slot {
 	return slots
 }
 
+// Update implements [engine.Optimizer].
 func (o *RMSprop) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	spread := decay(u, velocity, ops.Square(u.Gradient), *o.Rho)

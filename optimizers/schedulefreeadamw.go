@@ -36,10 +36,12 @@ type ScheduleFreeAdamW struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *ScheduleFreeAdamW) Slots(weight *engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: momentum, Initializer: optimize.CopyOf(weight)}, {Name: velocity}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *ScheduleFreeAdamW) Update(u *engine.Update) engine.Tensor {
 	o = codec.Filled(o)
 	rate, copyShare := u.LearningRate, 1-rounded(o.Beta1)

@@ -30,6 +30,7 @@ type SGD struct {
 	_ struct{} `fixed:"loss_scale_factor=null"`
 }
 
+// Slots implements [engine.Optimizer].
 func (o *SGD) Slots(*engine.Variable) []engine.Slot {
 	if o.Momentum == 0 {
 		return nil
@@ -37,6 +38,7 @@ func (o *SGD) Slots(*engine.Variable) []engine.Slot {
 	return []engine.Slot{{Name: momentum}}
 }
 
+// Update implements [engine.Optimizer].
 func (o *SGD) Update(u *engine.Update) engine.Tensor {
 	step := ops.Multiply(u.Gradient, u.LearningRate)
 	if o.Momentum == 0 {

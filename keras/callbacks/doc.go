@@ -1,5 +1,12 @@
 // Package callbacks has the built-in callbacks of [keras.Model.Fit], with Keras's arguments.
 //
+//	history, err := model.Fit(ctx, train, keras.FitOptions{Epochs: 50, Validation: held, Callbacks: []keras.Callback{
+//		&callbacks.EarlyStopping{Patience: 3, RestoreBestWeights: true},
+//		&callbacks.CSVLogger{Filename: "training.csv"},
+//	}})
+//
+// They hear of each event in the order given. [Func] makes a callback of a function.
+//
 // # Paths
 //
 // A relative path starts at the working directory, as in Keras. In any path, "{output}" stands for

@@ -1,5 +1,8 @@
 // Package lagrange minimizes a loss subject to inequality constraints, with any optimizer.
 //
+//	problem, err := lagrange.New(lagrange.Options{}, &lagrange.Recall{AtLeast: 0.9})
+//	err = model.Compile(keras.CompileOptions{Loss: &losses.BinaryCrossentropy{}, TrainStep: problem.TrainStep})
+//
 // Each constraint has a multiplier, which weighs it in the loss. The multiplier grows while the constraint is
 // violated, and shrinks towards 0 while it is met. So training settles where a constraint that binds is only
 // just met, and wavers around that point.

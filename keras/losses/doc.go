@@ -1,6 +1,11 @@
 // Package losses holds Keras's losses. Each is a struct whose fields are Keras's arguments and whose
 // zero value is Keras's default. None holds state, so one value can serve several outputs and models.
 //
+//	err := model.Compile(keras.CompileOptions{Loss: &losses.SparseCategoricalCrossentropy{FromLogits: true}})
+//
+// For numbers start with [MeanSquaredError], for yes or no with [BinaryCrossentropy], and for one class of several with
+// [SparseCategoricalCrossentropy].
+//
 // A loss gives a value for each row, or for each step of each row. These are multiplied by the sample
 // weights and the mask, and Reduction says what follows:
 //

@@ -1,5 +1,8 @@
 // Package pretrained gets models from a URL or a path, checks them, and keeps downloads in a cache.
 //
+//	base, err := pretrained.Layer(ctx, pretrained.Source{From: url, SHA256: sum}, pretrained.LayerOptions{Trainable: new(false)})
+//	model, err := keras.NewSequential(keras.Input("image", 160, 160, 3), base, &layers.Dense{Units: 5})
+//
 // It is apart from package keras so that a program which downloads nothing links no HTTP client.
 package pretrained
 

@@ -2,13 +2,21 @@ package tensorboard_test
 
 import (
 	"errors"
+	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 
 	"github.com/argali-ml/argali/keras/tensorboard"
 )
 
+// `tensorboard --logdir FOLDER` shows the result.
 func ExampleWriter() {
-	w, err := tensorboard.NewWriter("logs/search")
+	folder, err := os.MkdirTemp("", "logs")
+	if err != nil {
+		log.Fatal(err)
+	}
+	w, err := tensorboard.NewWriter(folder)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -18,4 +26,8 @@ func ExampleWriter() {
 	if err = errors.Join(err, w.Text("notes", 0, "The **second** trial is the best."), w.Close()); err != nil {
 		log.Fatal(err)
 	}
+	files, _ := filepath.Glob(filepath.Join(folder, "events.out.tfevents.*"))
+	fmt.Println(len(files), "event file")
+	_ = os.RemoveAll(folder)
+	// Output: 1 event file
 }

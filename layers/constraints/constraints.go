@@ -1,8 +1,11 @@
 // Package constraints holds Keras's corrections to a weight after each update. Each is a struct
 // whose fields are Keras's arguments and whose zero value is Keras's default; it is used by pointer.
 //
+//	&layers.Dense{Units: 64, KernelConstraint: &constraints.MaxNorm{MaxValue: new(3.0)}}
+//
 // Axis lists the axes that a norm is taken along. The default, 0, gives one norm for each unit of a
 // Dense layer; 0, 1, 2 gives one for each filter of a Conv2D. An empty list, null in a file, is all axes.
+// To write your own, see [engine.Constraint].
 package constraints
 
 import (
@@ -35,6 +38,7 @@ func register(prototype engine.Constraint, alias string) {
 // NonNeg makes negative elements 0.
 type NonNeg struct{ _ [0]func() }
 
+// Constrain implements [engine.Constraint].
 func (*NonNeg) Constrain(w engine.Tensor) engine.Tensor { return ops.Relu(w) }
 
 // MaxNorm shrinks a norm that is above MaxValue, by default 2.
@@ -45,6 +49,7 @@ type MaxNorm struct {
 	_ struct{}
 }
 
+// Constrain implements [engine.Constraint].
 func (c *MaxNorm) Constrain(w engine.Tensor) engine.Tensor {
 	args := codec.Filled(c)
 	return rescale(w, args.Axis, func(norm engine.Tensor) engine.Tensor { return ops.Minimum(norm, *args.MaxValue) })
@@ -57,6 +62,7 @@ type UnitNorm struct {
 	_ struct{}
 }
 
+// Constrain implements [engine.Constraint].
 func (c *UnitNorm) Constrain(w engine.Tensor) engine.Tensor {
 	return rescale(w, codec.Filled(c).Axis, ops.OnesLike)
 }
@@ -72,6 +78,7 @@ type MinMaxNorm struct {
 	_ struct{}
 }
 
+// Constrain implements [engine.Constraint].
 func (c *MinMaxNorm) Constrain(w engine.Tensor) engine.Tensor {
 	args := codec.Filled(c)
 	if c.MinValue > *args.MaxValue {

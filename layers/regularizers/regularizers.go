@@ -1,5 +1,9 @@
 // Package regularizers holds Keras's penalties on weights and activations. Each is a struct whose
 // fields are Keras's arguments and whose zero value is Keras's default; it is used by pointer.
+//
+//	&layers.Dense{Units: 64, KernelRegularizer: &regularizers.L2{L2: new(1e-4)}}
+//
+// A penalty is added to the loss, in training and in evaluation. To write your own, see [engine.Regularizer].
 package regularizers
 
 import (
@@ -26,6 +30,7 @@ type L1 struct {
 	_ [0]func()
 }
 
+// Penalty implements [engine.Regularizer].
 func (r *L1) Penalty(x engine.Tensor) engine.Tensor {
 	return (&L1L2{L1: *codec.Filled(r).L1}).Penalty(x)
 }
@@ -37,6 +42,7 @@ type L2 struct {
 	_ [0]func()
 }
 
+// Penalty implements [engine.Regularizer].
 func (r *L2) Penalty(x engine.Tensor) engine.Tensor {
 	return (&L1L2{L2: *codec.Filled(r).L2}).Penalty(x)
 }
@@ -49,6 +55,7 @@ type L1L2 struct {
 	_ [0]func()
 }
 
+// Penalty implements [engine.Regularizer].
 func (r *L1L2) Penalty(x engine.Tensor) engine.Tensor {
 	l1, l2 := ops.Multiply(ops.Sum(ops.Abs(x)), r.L1), ops.Multiply(ops.Sum(ops.Square(x)), r.L2)
 	switch {
@@ -69,6 +76,7 @@ type OrthogonalRegularizer struct {
 	_ [0]func()
 }
 
+// Penalty implements [engine.Regularizer].
 func (r *OrthogonalRegularizer) Penalty(x engine.Tensor) engine.Tensor {
 	if x.Err() == nil && x.Rank() != 2 {
 		return engine.Errorf("OrthogonalRegularizer: needs a matrix, but got %v", x)

@@ -23,6 +23,7 @@ type CosineDecay struct {
 	_ [0]func()
 }
 
+// Rate implements [engine.Schedule].
 func (s *CosineDecay) Rate(step engine.Tensor) engine.Tensor {
 	fall := func(from float64, step engine.Tensor) engine.Tensor {
 		height := wave(ops.Divide(ops.Minimum(step, s.DecaySteps), s.DecaySteps))
@@ -53,6 +54,7 @@ type CosineDecayRestarts struct {
 	_ [0]func()
 }
 
+// Rate implements [engine.Schedule].
 func (s *CosineDecayRestarts) Rate(step engine.Tensor) engine.Tensor {
 	s = codec.Filled(s)
 	restarts, done := s.place(ops.Divide(step, s.FirstDecaySteps))

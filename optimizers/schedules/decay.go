@@ -18,6 +18,7 @@ type ExponentialDecay struct {
 	_ [0]func()
 }
 
+// Rate implements [engine.Schedule].
 func (s *ExponentialDecay) Rate(step engine.Tensor) engine.Tensor {
 	return ops.Multiply(s.InitialLearningRate, ops.Power(s.DecayRate, periods(step, s.DecaySteps, s.Staircase)))
 }
@@ -34,6 +35,7 @@ type InverseTimeDecay struct {
 	_ [0]func()
 }
 
+// Rate implements [engine.Schedule].
 func (s *InverseTimeDecay) Rate(step engine.Tensor) engine.Tensor {
 	return ops.Divide(s.InitialLearningRate, ops.Add(1, ops.Multiply(s.DecayRate, periods(step, s.DecaySteps, s.Staircase))))
 }
@@ -59,6 +61,7 @@ type PolynomialDecay struct {
 	_ [0]func()
 }
 
+// Rate implements [engine.Schedule].
 func (s *PolynomialDecay) Rate(step engine.Tensor) engine.Tensor {
 	s = codec.Filled(s)
 	length := ops.Scalar(s.DecaySteps)

@@ -1,6 +1,8 @@
 // Package schedules holds Keras's learning rate schedules, for the Schedule field of an optimizer.
 // Their steps are batches, counted from 0 across epochs, also where gradients are accumulated. To
 // write your own, see [engine.Schedule].
+//
+//	&optimizers.Adam{Schedule: &schedules.CosineDecay{InitialLearningRate: 1e-3, DecaySteps: 10_000}}
 package schedules
 
 import (

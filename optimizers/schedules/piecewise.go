@@ -17,6 +17,7 @@ type PiecewiseConstantDecay struct {
 	_ struct{}
 }
 
+// Rate implements [engine.Schedule].
 func (s *PiecewiseConstantDecay) Rate(step engine.Tensor) engine.Tensor {
 	if len(s.Values) != len(s.Boundaries)+1 {
 		return engine.Errorf("%d boundaries need %d values, but got %d", len(s.Boundaries), len(s.Boundaries)+1, len(s.Values))
