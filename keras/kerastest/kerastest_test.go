@@ -109,7 +109,7 @@ func TestFaultsAreFound(t *testing.T) {
 		{"shape by mode", inTraining(func(x keras.Tensor) keras.Tensor { return ops.Sum(x, 1) }), "was inferred"},
 		{"other shape", with(pure(ops.Relu), func(c *Case) { c.Shapes = [][]int{{4, 5}} }), "not [[4 5]]"},
 		{"one batch size", pure(func(x keras.Tensor) keras.Tensor { return ops.Reshape(x, usualRows, 20) }), "on float32(1, 5, 4)"},
-		{"computing with a dimension", pure(func(x keras.Tensor) keras.Tensor { return ops.Multiply(x, 1/float64(x.Dim(1))) }), "with axis 1 unknown"},
+		{"computing with a dimension", pure(func(x keras.Tensor) keras.Tensor { return ops.Multiply(x, max(x.Dim(1), 1)) }), "with axis 1 unknown"},
 		{"mask lost", with(pure(ops.Relu), func(c *Case) { c.Mask = KeepsMask }), "has no mask"},
 		{"mask not made", with(pure(ops.Relu), func(c *Case) { c.Mask = MakesMask }), "has no mask"},
 		{"mask kept", with(gain(t, 0, 0), func(c *Case) { c.Mask = DropsMask }), "has a mask"},
