@@ -16,6 +16,7 @@ import (
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/format/hdf5"
 	"github.com/argali-ml/argali/internal/guard"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 const (
@@ -282,4 +283,19 @@ func joinDamage(damaged []*checkpoint.DamageError) (err error) {
 		err = errors.Join(err, damage)
 	}
 	return err
+}
+
+// findBackup returns what a callback has asked of checkpoints, or nil.
+func (f *fitting) findBackup() (*backup, error) {
+	var found *backup
+	for i, callback := range f.Callbacks {
+		requester, ok := wiring.As[checkpoint.Requester](callback)
+		if ok && found != nil {
+			return nil, f.listeners.blame(i, errors.New("is given twice, but a run resumes from one folder"))
+		}
+		if ok {
+			found = &backup{Policy: requester.CheckpointPolicy(f.Output), fit: f, callback: i}
+		}
+	}
+	return found, nil
 }

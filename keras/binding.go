@@ -38,6 +38,7 @@ func (e *DataError) Error() string {
 	return e.Err.Error()
 }
 
+// Unwrap returns Err.
 func (e *DataError) Unwrap() error { return e.Err }
 
 const absent = -1

@@ -100,3 +100,18 @@ func (all entries) String() string {
 	}
 	return strings.Join(words, " - ")
 }
+
+// HigherIsBetter tells in which direction a log, such as "val_accuracy", improves. That is known for
+// losses, and for metrics that are [engine.Directed], as all built-in ones are.
+func (m *Model) HigherIsBetter(log string) (higher, known bool) {
+	if !m.made() {
+		return false, false
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.compiled == nil {
+		return false, false
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(log, validationPrefix), "[")
+	return m.compiled.objective.HigherIsBetter(name)
+}

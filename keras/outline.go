@@ -2,15 +2,10 @@ package keras
 
 import (
 	"errors"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/argali-ml/argali/distribute"
-	"github.com/argali-ml/argali/internal/checkpoint"
-	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
-	"github.com/argali-ml/argali/internal/wiring"
 )
 
 const validationPrefix = "val_"
@@ -45,21 +40,6 @@ func (o *Outline) CheckSaving() error {
 		_, err := o.Model.fileConfig()
 		return err
 	})
-}
-
-// HigherIsBetter tells in which direction a log, such as "val_accuracy", improves. That is known for
-// losses, and for metrics that are [engine.Directed], as all built-in ones are.
-func (m *Model) HigherIsBetter(log string) (higher, known bool) {
-	if !m.made() {
-		return false, false
-	}
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if m.compiled == nil {
-		return false, false
-	}
-	name, _, _ := strings.Cut(strings.TrimPrefix(log, validationPrefix), "[")
-	return m.compiled.objective.HigherIsBetter(name)
 }
 
 // hasCheckers reports whether any callback wants to know of the Fit before it begins.
@@ -111,35 +91,4 @@ func (f *fitting) outline() (*Outline, error) {
 		}
 	}
 	return o, nil
-}
-
-// blame says which callback does not suit the Fit.
-func (a *audience) blame(callback int, err error) error {
-	return &wiring.CallbackError{Index: callback, Class: callbackClass(a.callbacks[callback]), Err: err}
-}
-
-func callbackClass(callback Callback) string {
-	if class, ok := codec.ClassOf(callback); ok {
-		return class.Name
-	}
-	typ := reflect.TypeOf(callback)
-	if typ.Kind() == reflect.Pointer {
-		typ = typ.Elem()
-	}
-	return typ.Name()
-}
-
-// findBackup returns what a callback has asked of checkpoints, or nil.
-func (f *fitting) findBackup() (*backup, error) {
-	var found *backup
-	for i, callback := range f.Callbacks {
-		requester, ok := wiring.As[checkpoint.Requester](callback)
-		if ok && found != nil {
-			return nil, f.listeners.blame(i, errors.New("is given twice, but a run resumes from one folder"))
-		}
-		if ok {
-			found = &backup{Policy: requester.CheckpointPolicy(f.Output), fit: f, callback: i}
-		}
-	}
-	return found, nil
 }
