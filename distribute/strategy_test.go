@@ -30,7 +30,8 @@ func TestWhatIsRefused(t *testing.T) {
 		Mirrored("cpu:0").WithSharding(ShardFiles):    "for the multi-worker strategy",
 		Strategy{}.WithProtocol(MPI):                  "needs no protocol",
 		MultiWorker().WithSharding("auto"):            `rows, files or none, not "auto"`,
-		MultiWorker().WithTimeout(-1):                 "must not be negative",
+		MultiWorker().WithTimeout(-1):                 "at least 1s, but one is -1ns",
+		MultiWorker().WithPatience(90):                "at least 1s, but one is 90ns",
 		MultiWorker():                                 "go build -tags mpi",
 		Strategy{}.WithThreads(-1):                    "threads must be",
 	} {

@@ -61,13 +61,14 @@ func (s Strategy) WithPatience(d time.Duration) Strategy {
 }
 
 func (s Strategy) checkWorkerSettings() error {
+	if err := s.limits.Check(); err != nil {
+		return err
+	}
 	switch {
 	case s.protocol != "" && s.protocol != MPI && s.protocol != NCCL:
 		return fmt.Errorf("the protocol must be %s or %s, not %q", MPI, NCCL, s.protocol)
 	case s.sharding != "" && s.sharding != ShardRows && s.sharding != ShardFiles && s.sharding != ShardNone:
 		return fmt.Errorf("the sharding must be %s, %s or %s, not %q", ShardRows, ShardFiles, ShardNone, s.sharding)
-	case min(s.limits.Timeout, s.limits.Patience) < 0:
-		return fmt.Errorf("the timeout and the patience must not be negative, but one is %v", min(s.limits.Timeout, s.limits.Patience))
 	case s.kind == oneDevice && s.protocol != "":
 		return errors.New("one device needs no protocol; that is for the mirrored and multi-worker strategies")
 	case s.kind != multiWorker && (s.sharding != "" || s.limits != collective.Settings{}):

@@ -140,11 +140,19 @@ func (c canned) build(b *Builder) (Spec, error) {
 	var o keras.CompileOptions
 	linear := &layers.Dense{Name: "linear", Units: h.Units, KernelInitializer: &initializers.Zeros{}}
 	if c.wide != nil {
+		x, err := b.features("wide_features", c.wide.Features)
+		if err != nil {
+			return Spec{}, err
+		}
 		wideOptimizer = cmp.Or[keras.Optimizer](c.wide.Optimizer, &optimizers.Ftrl{LearningRate: 0.2})
-		scores, o.Optimizer = append(scores, b.FeatureSpace("wide_features", c.wide.Features).Apply(linear)), wideOptimizer
+		scores, o.Optimizer = append(scores, x.Apply(linear)), wideOptimizer
 	}
 	if c.deep != nil {
-		scores = append(scores, c.deep.scores(b, h.Units))
+		x, err := b.features("deep_features", c.deep.Features)
+		if err != nil {
+			return Spec{}, err
+		}
+		scores = append(scores, c.deep.scores(x, h.Units))
 		o.Optimizer = cmp.Or[keras.Optimizer](c.deep.Optimizer, &optimizers.Adagrad{LearningRate: 0.05})
 	}
 	var model *keras.Model
@@ -183,8 +191,7 @@ func fixOptimizer(b *Builder, optimizer keras.Optimizer) error {
 
 func hiddenName(layer int) string { return fmt.Sprint("hidden_", layer) }
 
-func (m *DNNClassifier) scores(b *Builder, units int) keras.Tensor {
-	x := b.FeatureSpace("deep_features", m.Features)
+func (m *DNNClassifier) scores(x keras.Tensor, units int) keras.Tensor {
 	for i, width := range m.HiddenUnits {
 		name := hiddenName(i)
 		x = x.Apply(&layers.Dense{Name: name, Units: width, Activation: codec.Filled(m).Activation})

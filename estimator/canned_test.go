@@ -219,7 +219,7 @@ func TestTreesExplainThemselves(t *testing.T) {
 }
 
 func TestAColumnMayHaveAnyName(t *testing.T) {
-	names := []string{"a b", "a_b", "linear", "hidden_0", "predictions", "boosted_trees", "deep_features"}
+	names := []string{"a b", "a_b", "linear", "hidden_0", "predictions", "boosted_trees", "deep_features", "argali_scores"}
 	columns := []data.Column{column("y", []float32{1, 2, 4})}
 	for _, name := range names {
 		columns = append(columns, column(name, []float32{3, 1, 2}))
@@ -228,7 +228,10 @@ func TestAColumnMayHaveAnyName(t *testing.T) {
 	for _, model := range []estimator.Model{&estimator.WideAndDeepRegressor{HiddenUnits: []int{2}}, &estimator.BoostedTreesRegressor{}} {
 		e := train(t, open(model, t.TempDir()), rows, 1)
 		r := kit.Must(e.TrainAndEvaluate(t.Context(), estimator.TrainSpec{Data: rows, MaxSteps: 2}, estimator.EvalSpec{Data: rows, Exporters: []estimator.Exporter{&estimator.LatestExporter{}}}))
-		want(t, "inputs", slices.Sorted(slices.Values(kit.Must(keras.Load(r.Exports["latest"], keras.LoadOptions{})).InputNames())), fmt.Sprint(slices.Sorted(slices.Values(names))))
+		exported := kit.Must(keras.Load(r.Exports["latest"], keras.LoadOptions{}))
+		want(t, "inputs", slices.Sorted(slices.Values(exported.InputNames())), fmt.Sprint(slices.Sorted(slices.Values(names))))
+		kit.WantClose(t, "predictions", kit.Floats(kit.Must(e.Predict(t.Context(), rows, estimator.PredictOptions{})).Get("predictions")),
+			kit.Floats(kit.Must(exported.Predict(t.Context(), rows, keras.PredictOptions{Progress: io.Discard}))[0]), 1e-5)
 	}
 }
 
@@ -244,6 +247,7 @@ func TestCannedModelsRefuse(t *testing.T) {
 	}{
 		"needs a classifier":             {&estimator.LinearRegressor{}, table("churn")},
 		"amounts need a regressor":       {&estimator.LinearClassifier{}, with(column("y", []float32{0, 1, 1.5}))},
+		"up to 2024, but only 2":         {&estimator.LinearClassifier{}, with(column("y", []int32{1999, 2024, 2024}))},
 		"the label -1":                   {&estimator.BoostedTreesClassifier{}, with(column("y", []int32{0, 1, -1}))},
 		`column "y", row 3: got NaN`:     {&estimator.BoostedTreesRegressor{}, with(column("y", []float32{0, 1, nan}))},
 		`"sample_weight", row 2: got -1`: {&estimator.BoostedTreesClassifier{}, with(labels, column("sample_weight", []float32{1, -1, 1}))},
@@ -259,4 +263,29 @@ func TestCannedModelsRefuse(t *testing.T) {
 	kit.WantError(t, errorOf(estimator.New(&estimator.BoostedTreesClassifier{TreeComplexity: 1}, config("x"))), "pre or post")
 	kit.WantError(t, errorOf(estimator.New(&estimator.BoostedTreesClassifier{MaxBins: 256}, config("x"))), "max_bins")
 	kit.WantError(t, errorOf(estimator.New(&estimator.BoostedTreesClassifier{}, estimator.RunConfig{ModelDir: "x", Strategy: distribute.Mirrored("cpu:0", "cpu:1")})), "only choose the threads")
+}
+
+func TestAFaultInTheFeaturesIsNotBlamedOnALayer(t *testing.T) {
+	rows := data.FromColumns(column("x", []float32{1, float32(math.Inf(1))}), column("y", []int32{0, 1})).Batch(2)
+	for _, model := range []estimator.Model{&estimator.LinearClassifier{}, &estimator.DNNClassifier{HiddenUnits: []int{2}}} {
+		_, err := open(model, t.TempDir()).Train(t.Context(), estimator.TrainSpec{Data: rows, MaxSteps: 1})
+		want(t, "error", err, `adapting FeatureSpace: column "x", row 2: got +Inf, but needs a finite number`)
+	}
+}
+
+func TestTwoClassesRefuseAThird(t *testing.T) {
+	labelled := func(labels ...int32) batches {
+		return data.FromColumns(column("x", []float32{1, 2, 3}), column("y", labels)).Batch(3)
+	}
+	for _, model := range []estimator.Model{&estimator.LinearClassifier{}, &estimator.BoostedTreesClassifier{}} {
+		e := train(t, open(model, t.TempDir()), labelled(0, 1, 1), 1)
+		kit.WantError(t, errorOf(e.Evaluate(t.Context(), estimator.EvalSpec{Data: labelled(0, 1, 2)})), `"y" has the label 2`)
+		kit.WantError(t, errorOf(e.Train(t.Context(), estimator.TrainSpec{Data: labelled(0, 1, 2), MaxSteps: 2})), `column "y"`, " 2, but")
+		train(t, e, labelled(1, 0, 0), 2)
+	}
+}
+
+func TestARegressorTakesTinyTargets(t *testing.T) {
+	rows := data.FromColumns(column("x", []float32{1, 2, 3}), column("y", []float32{1e-21, 2e-21, 3e-21})).Batch(3)
+	train(t, open(&estimator.DNNRegressor{HiddenUnits: []int{2}}, t.TempDir()), rows, 2)
 }

@@ -140,6 +140,9 @@ func (s TrainSpec) check() error {
 	if s.MaxSteps < 1 {
 		return fmt.Errorf("MaxSteps must be at least 1, not %d", s.MaxSteps)
 	}
+	if at := slices.Index(s.Hooks, nil); at >= 0 {
+		return fmt.Errorf("hook %d is nil", at+1)
+	}
 	if err := s.Data.Err(); err != nil {
 		return fmt.Errorf("the training data: %w", err)
 	}

@@ -187,7 +187,7 @@ func (e *Estimator) prepareBoth(ctx context.Context, t *team, train TrainSpec, e
 	return training, v, v.rehearse(ctx, now)
 }
 
-// Check finds what [Estimator.TrainAndEvaluate] would refuse before its first step, or with no eval.Data what
+// Check finds what [Estimator.TrainAndEvaluate] would refuse before its first step, or with the zero EvalSpec what
 // [Estimator.Train] would. It trains nothing, leaves the folder alone, and asks no other worker.
 func (e *Estimator) Check(ctx context.Context, train TrainSpec, eval EvalSpec) (err error) {
 	defer guard.Recover(&err)
@@ -196,7 +196,7 @@ func (e *Estimator) Check(ctx context.Context, train TrainSpec, eval EvalSpec) (
 	}
 	var training training
 	var v *evaluator
-	if t := e.config.alone(); eval.Data.IsZero() {
+	if t := e.config.alone(); eval.Data.IsZero() && len(eval.Exporters)+len(eval.Hooks) == 0 {
 		training, err = e.learner.prepare(ctx, t, train)
 	} else {
 		training, v, err = e.prepareBoth(ctx, t, train, eval)

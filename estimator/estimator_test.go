@@ -255,6 +255,8 @@ func TestFaultsComeBeforeTraining(t *testing.T) {
 			return spec, err
 		}
 	}
+	once := kit.Must(classify(&estimator.Builder{}))
+	reusing := estimator.ModelFunc(func(*estimator.Builder) (estimator.Spec, error) { return once, nil })
 	best := func(x estimator.BestExporter) estimator.EvalSpec {
 		return estimator.EvalSpec{Data: points(2), Exporters: []estimator.Exporter{&x}}
 	}
@@ -269,6 +271,8 @@ func TestFaultsComeBeforeTraining(t *testing.T) {
 		"validation data":         {function, estimator.EvalSpec{Data: target(1)}, nil},
 		"never ends":              {function, estimator.EvalSpec{Data: points(2).RepeatForever()}, nil},
 		`"val_los"`:               {function, estimator.EvalSpec{Data: points(2)}, &callbacks.EarlyStopping{Monitor: "val_los"}},
+		"anew at each call":       {reusing, estimator.EvalSpec{Data: points(2)}, nil},
+		"the evaluation data":     {function, estimator.EvalSpec{Exporters: []estimator.Exporter{&estimator.BestExporter{}}}, nil},
 		"give these layers names": {shifting, estimator.EvalSpec{Data: points(2)}, nil},
 		"in mode predict: it has returned no model": {edited(func(b *estimator.Builder, s *estimator.Spec) {
 			if b.Mode == estimator.ModePredict {
@@ -294,6 +298,7 @@ func TestFaultsComeBeforeTraining(t *testing.T) {
 	e := open(function, t.TempDir())
 	kit.WantError(t, errorOf(e.Evaluate(t.Context(), estimator.EvalSpec{Data: points(1)})), "has no checkpoint")
 	kit.WantError(t, errorOf(e.Train(t.Context(), estimator.TrainSpec{Data: points(1)})), "MaxSteps")
+	kit.WantError(t, errorOf(e.Train(t.Context(), estimator.TrainSpec{Data: points(1), MaxSteps: 1, Hooks: []keras.Callback{nil}})), "hook 1 is nil")
 	kit.WantError(t, errorOf(estimator.New(function, config(""))), "ModelDir")
 	kit.WantError(t, errorOf(estimator.New(estimator.FromKeras(nil), config("x"))), "needs a model")
 	kit.WantError(t, errorOf(estimator.New((*estimator.DNNRegressor)(nil), config("x"))), "is nil")

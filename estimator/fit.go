@@ -56,7 +56,11 @@ func (f *functional) prepare(ctx context.Context, t *team, spec TrainSpec) (trai
 		return nil, err
 	}
 	r := &fitting{team: t, spec: spec, model: built.Model, hooks: slices.Concat(spec.Hooks, built.Hooks), events: eventLog{folder: filepath.Join(t.ModelDir, trainFolder)}}
-	r.others = &models{functional: f, metadata: t.Metadata, origin: &origin{binding: true, earlier: func() (*keras.Model, error) { return r.model, nil }}}
+	r.others = &models{functional: f, metadata: t.Metadata, training: r.model, origin: &origin{binding: true, earlier: func() (*keras.Model, error) { return r.model, nil }}}
+	if from.binding || warm != nil {
+		// The classes are those of other data.
+		r.spec.Data = headIn(r.model).checked(spec.Data)
+	}
 	if r.probe, err = newProbe(built); err != nil {
 		return nil, err
 	}

@@ -58,7 +58,9 @@ func (f *forest) scored(rows batches, also func(trees.Matrix)) batches {
 		for i, score := range f.walker.Scores(f.pool, x) {
 			scores.Floats()[i] = float32(score)
 		}
-		return data.Batch{Columns: append(slices.Clip(batch.Columns), data.Column{Name: scoresColumn, Values: (*keras.Array)(scores)})}, nil
+		// The head would take a feature of that name for the scores.
+		others := slices.DeleteFunc(slices.Clone(batch.Columns), func(c data.Column) bool { return c.Name == scoresColumn })
+		return data.Batch{Columns: append(others, data.Column{Name: scoresColumn, Values: (*keras.Array)(scores)})}, nil
 	})
 }
 
@@ -70,7 +72,7 @@ func (f *forest) evaluate(ctx context.Context, t *team, e EvalSpec) (keras.Logs,
 	if err != nil {
 		return nil, err
 	}
-	return model.Evaluate(ctx, f.scored(e.Data, func(trees.Matrix) {}), keras.EvaluateOptions{Steps: e.Steps, Strategy: t.Strategy, Progress: t.Progress})
+	return model.Evaluate(ctx, f.scored(headOf(f.Forest).checked(e.Data), func(trees.Matrix) {}), keras.EvaluateOptions{Steps: e.Steps, Strategy: t.Strategy, Progress: t.Progress})
 }
 
 func (f *forest) higherIsBetter(log string) (higher, known bool) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/estimator/internal/trees"
@@ -82,7 +81,7 @@ func findHead(ctx context.Context, train batches, of task) (head, error) {
 	case of == regression:
 		return h, h.findMoments(ctx, train)
 	case h.ClassCount == 0:
-		err = h.eachTarget(ctx, train, h.countLabels)
+		err = h.countClasses(ctx, train)
 	case h.ClassCount > trees.MaxOutputs:
 		err = fmt.Errorf("the target %q has %d classes, but at most %d are allowed", h.Column, h.ClassCount, trees.MaxOutputs)
 	}
@@ -120,7 +119,20 @@ func (h *head) targets(batch data.Batch) (*prim.Array, error) {
 	return matrix, nil
 }
 
-func (h *head) countLabels(values *prim.Array) error {
+// countClasses takes the greatest label for the last class. Prices or years would so make thousands, each with weights
+// or trees of its own.
+func (h *head) countClasses(ctx context.Context, train batches) error {
+	const plausible = 1024
+	seen := map[int64]bool{}
+	err := h.eachTarget(ctx, train, func(values *prim.Array) error { return h.countLabels(values, seen) })
+	if err == nil && h.ClassCount > max(plausible, 2*len(seen)) {
+		return fmt.Errorf("the target %q has labels up to %d, but only %d different ones; number the classes from 0 or read them as text, "+
+			"and for amounts use a regressor", h.Column, h.ClassCount-1, len(seen))
+	}
+	return err
+}
+
+func (h *head) countLabels(values *prim.Array, seen map[int64]bool) error {
 	if values.Shape()[1] != 1 {
 		return fmt.Errorf("has %d values a row, but a classifier needs one class, as text or as a number from 0", values.Shape()[1])
 	}
@@ -132,7 +144,7 @@ func (h *head) countLabels(values *prim.Array) error {
 		if label < 0 || label >= trees.MaxOutputs {
 			return fmt.Errorf("has the label %d, but classes are numbered from 0 to at most %d; read other labels as text", label, trees.MaxOutputs-1)
 		}
-		h.ClassCount = max(h.ClassCount, int(label)+1)
+		h.ClassCount, seen[label] = max(h.ClassCount, int(label)+1), true
 	}
 	return nil
 }
@@ -145,11 +157,38 @@ func (h *head) findMoments(ctx context.Context, train batches) (err error) {
 	h.Mean, h.Variance, err = moments.Result()
 	h.Units = len(h.Mean)
 	for i, variance := range h.Variance {
-		if float32(variance) == 0 {
+		const least = 1e-14 // that a Normalization scales by
+		if h.Variance[i] = max(variance, least); variance == 0 {
 			h.Variance[i] = 1
 		}
 	}
 	return adapt.Locate(err, h.Column, 0)
+}
+
+// headIn returns that of a canned model. Any other model has the zero one, which has no classes.
+func headIn(model *keras.Model) head {
+	var h head
+	if json.Unmarshal([]byte(model.Metadata[notePrefix+headNote]), &h) != nil {
+		return head{}
+	}
+	return h
+}
+
+// checked has rows refuse a third class where the head has two, since the binary loss takes any number.
+func (h head) checked(rows batches) batches {
+	if h.ClassCount != 2 || h.Classes != nil {
+		return rows
+	}
+	return data.Map(rows, func(batch data.Batch) (data.Batch, error) {
+		values, err := h.targets(batch)
+		// The model reports a target that is absent or text.
+		for i := 0; err == nil && values.DType() != keras.String && i < values.Size(); i++ {
+			if label := values.Float64(i); label != 0 && label != 1 {
+				return batch, &keras.DataError{Err: fmt.Errorf("column %q has the label %v, but the model has only the classes 0 and 1", h.Column, label)}
+			}
+		}
+		return batch, nil
+	})
 }
 
 // model returns the compiled model that ends in some scores.
@@ -181,39 +220,4 @@ func (h head) model(inputs keras.Tensors, scores keras.Tensor, o keras.CompileOp
 	note, err := json.Marshal(h)
 	model.Metadata = map[string]string{notePrefix + headNote: string(note)}
 	return model, cmp.Or(err, model.SetTarget(keras.Target{Column: h.Column, Classes: h.Classes}), model.Compile(o))
-}
-
-// predictions names a model's outputs, and adds the classes that they stand for.
-func predictions(model *keras.Model, outputs []*keras.Array) (named data.Batch, err error) {
-	for i, name := range model.OutputNames() {
-		named.Columns = append(named.Columns, data.Column{Name: name, Values: outputs[i]})
-	}
-	var h head
-	if json.Unmarshal([]byte(model.Metadata[notePrefix+headNote]), &h) == nil && h.task() == classification && outputs[0].DType() == keras.Float32 {
-		named = withVector(named, "class_ids", likeliest((*prim.Array)(outputs[0])))
-	}
-	if target := model.Targets()[0]; len(outputs) == 1 && len(target.Classes) > 0 && len(outputs[0].Shape()) <= 2 {
-		classes, err := target.Classify(outputs[0])
-		return withVector(named, "classes", classes), err
-	}
-	return named, nil
-}
-
-func withVector[T int32 | string](batch data.Batch, name string, values []T) data.Batch {
-	if batch.Get(name) == nil {
-		batch.Columns = append(batch.Columns, data.Column{Name: name, Values: (*keras.Array)(prim.Wrap(values, prim.Shape{len(values)}))})
-	}
-	return batch
-}
-
-// likeliest returns the class of each row of probabilities, or -1 where they are NaN.
-func likeliest(probabilities *prim.Array) (ids []int32) {
-	for row := range slices.Chunk(probabilities.Floats(), probabilities.Size()/probabilities.Shape()[0]) {
-		id := slices.Index(row, slices.Max(row))
-		if len(row) == 1 && row[0] > 0.5 {
-			id = 1
-		}
-		ids = append(ids, int32(id))
-	}
-	return ids
 }

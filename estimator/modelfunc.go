@@ -134,9 +134,17 @@ func settle[T any](b *Builder, name string, settings T) (*keras.Model, error) {
 // FeatureSpace returns the vector that a FeatureSpace makes of the data's columns. Only its arguments count: the
 // Builder adapts it. name becomes that of its nested model. A mistake comes out of [keras.NewModel].
 func (b *Builder) FeatureSpace(name string, space keras.FeatureSpace) keras.Tensor {
-	encoder, columns, inputs, err := b.encoder(name, space)
+	vector, err := b.features(name, space)
 	if err != nil {
 		return keras.Errorf("%w", err)
+	}
+	return vector
+}
+
+func (b *Builder) features(name string, space keras.FeatureSpace) (keras.Tensor, error) {
+	encoder, columns, inputs, err := b.encoder(name, space)
+	if err != nil {
+		return keras.Tensor{}, err
 	}
 	b.names = append(b.names, name)
 	// Several spaces share the inputs of their columns.
@@ -148,7 +156,7 @@ func (b *Builder) FeatureSpace(name string, space keras.FeatureSpace) keras.Tens
 		}
 		inputs[i] = b.inputs[at]
 	}
-	return keras.Apply(encoder, inputs)
+	return keras.Apply(encoder, inputs), nil
 }
 
 // layerNames are those that an input must not have, whatever its column is called.

@@ -126,9 +126,26 @@ type models struct {
 	*functional
 	origin   *origin
 	metadata map[string]string
+	// training is the model that is being trained, if any.
+	training *keras.Model
 	specs    map[Mode]Spec
 	// holder is the snapshot whose weights the model of a mode has.
 	holder map[Mode]*network
+}
+
+// checkApart refuses a function that uses its layers again. Their weights would outlast the call, and be the first ones
+// of the next folder.
+func (m *models) checkApart(model *keras.Model, mode Mode) error {
+	if m.training == nil {
+		return nil
+	}
+	trained := keras.TrainableWeightsOf(m.training)
+	for _, v := range keras.WeightsOf(model) {
+		if slices.Contains(trained, v) {
+			return fmt.Errorf("the model of mode %v shares %s with that of training; make the layers inside the model function, anew at each call", mode, v.Path())
+		}
+	}
+	return nil
 }
 
 // network is a snapshot of a Keras model.
@@ -154,6 +171,9 @@ func (n *network) spec(mode Mode) (spec Spec, err error) {
 	if spec = n.specs[mode]; spec.Model == nil {
 		// No data is read: all that was learned from it is in the origin.
 		if spec, err = n.build(context.Background(), mode, n.origin, n.metadata); err != nil {
+			return spec, err
+		}
+		if err := n.checkApart(spec.Model, mode); err != nil {
 			return spec, err
 		}
 		spec.Model.SetSeed(0)
@@ -230,7 +250,7 @@ func (n *network) evaluate(ctx context.Context, t *team, e EvalSpec) (keras.Logs
 	if err := t.agree(err); err != nil {
 		return nil, err
 	}
-	return spec.Model.Evaluate(ctx, e.Data, keras.EvaluateOptions{Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Strategy: t.Strategy, Progress: t.Progress})
+	return spec.Model.Evaluate(ctx, headIn(spec.Model).checked(e.Data), keras.EvaluateOptions{Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Strategy: t.Strategy, Progress: t.Progress})
 }
 
 func (n *network) higherIsBetter(log string) (higher, known bool) {

@@ -38,7 +38,7 @@ func FindTarget(ctx context.Context, batches data.Dataset[data.Batch], column st
 		if targets := adapt.Targets(batch); column == "" && len(targets) == 1 {
 			column = targets[0].Name
 		} else if column == "" {
-			return fmt.Errorf("the data has %d target columns, so name one of %q", len(targets), adapt.Names(batch.Columns))
+			return fmt.Errorf("the data has %d target columns, so mark or name one of %q", len(targets), adapt.Names(batch.Columns))
 		}
 		values := batch.Get(column)
 		if values == nil {

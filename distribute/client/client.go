@@ -5,6 +5,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/argali-ml/argali/internal/launch"
@@ -35,6 +36,9 @@ type Cluster struct {
 //
 // When ctx ends, so does the chief's, which stops Fit on all workers. A job that has not ended a minute later is killed.
 func Launch[Result any](ctx context.Context, cluster Cluster, work func(context.Context) (Result, error)) (Result, error) {
+	if work == nil {
+		return *new(Result), errors.New("the workers need a function to call, not nil")
+	}
 	c := launch.Cluster{Hosts: cluster.Hosts, Command: cluster.Command, Dir: cluster.Dir, MPIRun: cluster.MPIRun, Progress: cluster.Progress}
 	return launch.Do(ctx, c, false, func(ctx context.Context, _ bool) (Result, error) { return work(ctx) })
 }

@@ -3,6 +3,7 @@ package collective
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -35,6 +36,16 @@ var ErrNotBuilt = errors.New(`this build has no MPI; make the command with "go b
 type Settings struct {
 	// Timeout is how long a worker may show no sign of life, and Patience how long a live one may keep the others waiting.
 	Timeout, Patience time.Duration
+}
+
+// Check refuses a limit below the least that a watchdog can tell from a busy machine.
+func (s Settings) Check() error {
+	for _, limit := range []time.Duration{s.Timeout, s.Patience} {
+		if limit != 0 && limit < time.Second {
+			return fmt.Errorf("the timeout and the patience must be at least 1s, but one is %v", limit)
+		}
+	}
+	return nil
 }
 
 // Join returns this process's World, the same each time. It is nil until package distribute/mpi is imported.

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -24,6 +25,9 @@ type Cluster struct {
 // Do has every worker of the cluster call work, and returns the chief's result. In a worker it does that
 // work, on the client's request, and exits. Within the work it only calls work.
 func Do[Request, Result any](ctx context.Context, c Cluster, request Request, work func(context.Context, Request) (Result, error)) (result Result, err error) {
+	if ctx == nil {
+		return result, errors.New("workers were launched with a nil context")
+	}
 	if serving.Load() {
 		return work(ctx, request)
 	}

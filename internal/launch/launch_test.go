@@ -158,6 +158,10 @@ func TestRefusals(t *testing.T) {
 	for _, argument := range []string{":", "--mca", "-mca", "--gmca", "-am", "--tune", "--prtemca", "--pmixmca"} {
 		refused("would take for its own", func(c *Cluster) { c.Command = []string{"program", argument} })
 	}
+	var none context.Context
+	if _, err := Do(none, pretend(io.Discard), "", pretendWork); err == nil || !strings.Contains(err.Error(), "nil context") {
+		t.Errorf("got %v for no context", err)
+	}
 	refused("no hosts", func(c *Cluster) { c.Hosts = nil })
 	refused("is no program", func(c *Cluster) { c.Command = []string{"--version"} })
 	refused("-tags mpi", func(c *Cluster) { c.Command = nil })

@@ -5,7 +5,6 @@ package openmpi
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -13,11 +12,10 @@ import (
 	"github.com/argali-ml/argali/internal/collective"
 )
 
-// The defaults of [collective.Settings], and the least that the watchdog can tell from a busy machine.
+// The defaults of [collective.Settings].
 const (
 	defaultTimeout  = time.Minute
 	defaultPatience = 30 * time.Minute
-	shortestLimit   = time.Second
 )
 
 // process is this process's part in the job. MPI can be started only once.
@@ -29,10 +27,10 @@ var process struct {
 
 // Join starts MPI, if this is the first call, and waits for the other workers. The latest settings hold.
 func Join(settings collective.Settings) (collective.World, error) {
-	settings = collective.Settings{Timeout: cmp.Or(settings.Timeout, defaultTimeout), Patience: cmp.Or(settings.Patience, defaultPatience)}
-	if least := min(settings.Timeout, settings.Patience); least < shortestLimit {
-		return nil, fmt.Errorf("the timeout and the patience must be at least %v, but one is %v", shortestLimit, least)
+	if err := settings.Check(); err != nil {
+		return nil, err
 	}
+	settings = collective.Settings{Timeout: cmp.Or(settings.Timeout, defaultTimeout), Patience: cmp.Or(settings.Patience, defaultPatience)}
 	process.Lock()
 	defer process.Unlock()
 	if process.world == nil && process.err == nil {

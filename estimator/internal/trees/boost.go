@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/internal/cpu/parallel"
+	"github.com/argali-ml/argali/internal/prim"
 )
 
 // Pruning says when a split is held against its cost.
@@ -90,6 +91,10 @@ func NewBooster(pool *parallel.Pool, f *Forest, e Examples, o Options) (*Booster
 	x := e.Features
 	if x.Rows > math.MaxInt32 || x.Features > maxFeatures {
 		return nil, fmt.Errorf("trees take at most %d rows of %d features, not %d of %d", math.MaxInt32, maxFeatures, x.Rows, x.Features)
+	}
+	const scoreAndChance = 16 // bytes
+	if needed, allowed := scoreAndChance*float64(x.Rows)*float64(len(f.Bias)), float64(prim.MostMemory()); needed > allowed {
+		return nil, fmt.Errorf("boosting %d rows for %d classes: %w", x.Rows, len(f.Bias), &prim.MemoryError{Needed: needed, Allowed: allowed})
 	}
 	b := &Booster{forest: f, rows: Examples{Targets: e.Targets, Weights: e.Weights}, scores: f.Walker().Scores(pool, x), slopes: make([]slope, x.Rows)}
 	b.grower = newGrower(pool, newBinned(pool, x, f.featureColumns(), o.MaxBins), x.Rows, &o)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/argali-ml/argali/internal/cpu/parallel"
@@ -320,5 +321,13 @@ func BenchmarkRound(b *testing.B) {
 	booster := must(NewBooster(parallel.NewPool(0), newForest(SquaredError, &e, columns...), e, o))
 	for b.Loop() {
 		boost(b, booster, 1)
+	}
+}
+
+func TestScoresMustFitInMemory(t *testing.T) {
+	f := &Forest{Loss: Softmax, Bias: make([]float32, MaxOutputs)}
+	_, err := NewBooster(parallel.NewPool(1), f, Examples{Features: Matrix{Rows: 1 << 30, Features: 1}}, Options{})
+	if err == nil || !strings.Contains(err.Error(), "for 65536 classes: it needs at least") {
+		t.Errorf("got %v", err)
 	}
 }
