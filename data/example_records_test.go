@@ -1,26 +1,38 @@
 package data_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"image"
+	"image/png"
 	"log"
 	"math"
 	"os"
 	"path/filepath"
+	"testing/fstest"
 
 	"github.com/argali-ml/argali/data"
 )
 
 func ExampleImageFolder() {
-	photos := data.ImageFolder("flowers", data.ImageFolderOptions{Image: data.ImageOptions{ImageSize: []int{180, 180}}})
-	train, held := data.Split(photos, 0.2, data.SplitOptions[data.Example]{Seed: 7, Stratify: data.ByColumn("y")})
-	fmt.Println(held.ClassNames())
-	for batch, err := range train.Shuffle(math.MaxInt).Batch(32).All(context.Background()) {
+	var photo bytes.Buffer
+	if err := png.Encode(&photo, image.NewGray(image.Rect(0, 0, 40, 30))); err != nil {
+		log.Fatal(err)
+	}
+	files := fstest.MapFS{"flowers/rose/1.png": {Data: photo.Bytes()}, "flowers/daisy/1.png": {Data: photo.Bytes()}}
+
+	photos := data.ImageFolder("flowers", data.ImageFolderOptions{FS: files, Image: data.ImageOptions{ImageSize: []int{18, 18}}})
+	fmt.Println(photos.ClassNames())
+	for batch, err := range photos.Shuffle(math.MaxInt).Batch(32).All(context.Background()) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(batch.Get("x"), batch.Get("y"))
+		fmt.Println(batch.Get("x").Shape(), batch.Get("y").Shape())
 	}
+	// Output:
+	// [daisy rose]
+	// [2 18 18 3] [2]
 }
 
 func ExampleTFRecord() {

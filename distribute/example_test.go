@@ -51,3 +51,12 @@ func ExampleStrategy_WithPrecision() {
 	fmt.Println(strategy.Err())
 	// Output: the precision tf32 needs a GPU; cpu:0 computes in float32
 }
+
+func ExampleDevices() {
+	strategy := distribute.OneDevice("cpu:0")
+	if devices := distribute.Devices(); len(devices) > 1 {
+		strategy = distribute.Mirrored() // every GPU
+	}
+	fmt.Println(distribute.Devices()[0].Name, strategy.Err())
+	// Output: cpu:0 <nil>
+}

@@ -17,7 +17,8 @@ import (
 type BoostedTreesClassifier struct {
 	// Exclude lists columns to leave out. Categorical lists those whose numbers are categories, as text always is.
 	Exclude, Categorical []string
-	LearningRate         float64 `default:"0.1" above:"0"`
+	// LearningRate scales the values of each new tree.
+	LearningRate float64 `default:"0.1" above:"0"`
 	// MaxLeaves and MaxDepth bound a tree, which grows at the leaf that gains most.
 	MaxLeaves int `default:"31" min:"2" max:"65536"`
 	MaxDepth  int `default:"64" min:"1" max:"64"`

@@ -44,6 +44,7 @@ type LinearRegressor LinearClassifier
 
 // DNNClassifier is a stack of dense layers over the columns of a table.
 type DNNClassifier struct {
+	// Features says what is done with the columns. The zero value takes all.
 	Features keras.FeatureSpace
 	// HiddenUnits has the width of each layer.
 	HiddenUnits []int                 `required:"true" list:"true" min:"1"`

@@ -36,7 +36,7 @@ type RunConfig struct {
 	// Strategy is where the model runs. Under [distribute.MultiWorker] all workers make the same calls, and
 	// only the chief uses ModelDir.
 	Strategy distribute.Strategy
-	// Protocol, if set, replaces that of the Strategy.
+	// Protocol, if set, replaces that of the Strategy, as [distribute.Strategy.WithProtocol] would.
 	Protocol distribute.Protocol
 	// Cluster, if set, makes this process a standalone client: Train and TrainAndEvaluate run on workers that it
 	// starts there, as [client.Launch] describes, and return the chief's result. The Strategy is the workers',
@@ -63,7 +63,8 @@ type WarmStart struct {
 
 // TrainSpec says what to train on, and for how long.
 type TrainSpec struct {
-	// Data starts again where it runs out, so it needs no Repeat. Boosted trees read all of it into memory.
+	// Data starts again where it runs out, so it needs no Repeat. A canned model first reads it to its end,
+	// and boosted trees keep all of it in memory.
 	Data data.Dataset[data.Batch]
 	// MaxSteps is the step at which training ends, counting those of earlier calls. For boosted trees a step
 	// is a round of boosting.
@@ -81,8 +82,10 @@ type EvalSpec struct {
 	// Steps is the most batches to read. With 0 all are read.
 	Steps int
 	// Name tells evaluations on different data apart. The event files are in eval_NAME, or with no name in eval.
-	Name      string
-	Hooks     []keras.Callback
+	Name string
+	// Hooks follow each evaluation.
+	Hooks []keras.Callback
+	// Exporters run after it.
 	Exporters []Exporter
 
 	_ struct{}

@@ -69,6 +69,25 @@ func ExampleEstimator_TrainAndEvaluate() {
 	// [1 0]
 }
 
+func ExampleFromKeras() {
+	ctx := context.Background()
+	config, remove := temporary()
+	defer remove()
+
+	model := orExit(keras.NewSequential(keras.Input("x", 1), &layers.Dense{Units: 1}))
+	if err := model.Compile(keras.CompileOptions{Optimizer: &optimizers.SGD{LearningRate: 0.2}, Loss: &losses.MeanSquaredError{}}); err != nil {
+		fmt.Println(err)
+		return
+	}
+	line := data.FromArrays(orExit(keras.NewArray([]float32{-1, 0, 1})), orExit(keras.NewArray([]float32{-1, 1, 3}))).Batch(3)
+
+	e := orExit(estimator.New(estimator.FromKeras(model), config))
+	orExit(e.Train(ctx, estimator.TrainSpec{Data: line, MaxSteps: 50}))
+	evaluation := orExit(e.Evaluate(ctx, estimator.EvalSpec{Data: line}))
+	fmt.Printf("step %d, loss %.3f\n", evaluation.Step, evaluation.Logs["loss"])
+	// Output: step 50, loss 0.000
+}
+
 func ExampleModelFunc() {
 	config, remove := temporary()
 	defer remove()

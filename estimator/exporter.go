@@ -34,8 +34,9 @@ type Exporter interface{ exporter() exporter }
 
 // LatestExporter exports after each evaluation.
 type LatestExporter struct {
+	// Name is that of its folder, "latest" by default.
 	Name string `default:"latest"`
-	// Keep is how many of the newest exports are kept.
+	// Keep is how many of the newest exports are kept, 5 by default.
 	Keep int `default:"5" min:"1"`
 	// SkipKerasFile is that of [export.SavedModelOptions]. [FromSavedModel] cannot open such an export.
 	SkipKerasFile bool
@@ -46,12 +47,14 @@ type LatestExporter struct {
 // BestExporter exports after an evaluation that beats those of all its exports, of earlier runs too. So its newest
 // export is the best.
 type BestExporter struct {
+	// Name is that of its folder, "best" by default.
 	Name string `default:"best"`
-	// Monitor is one of the evaluation's logs.
+	// Monitor is one of the evaluation's logs, "loss" by default.
 	Monitor string `default:"loss"`
 	// Mode says which way is better. With "auto" the metric knows.
-	Mode          string `default:"auto" oneof:"auto min max"`
-	Keep          int    `default:"5" min:"1"`
+	Mode string `default:"auto" oneof:"auto min max"`
+	// Keep and SkipKerasFile are those of [LatestExporter].
+	Keep          int `default:"5" min:"1"`
 	SkipKerasFile bool
 
 	_ [0]func()

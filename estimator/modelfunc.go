@@ -22,6 +22,7 @@ const (
 	ModePredict
 )
 
+// String returns "train", "eval" or "predict".
 func (m Mode) String() string {
 	if m > ModePredict {
 		return fmt.Sprintf("Mode(%d)", uint8(m))
@@ -58,6 +59,7 @@ func (f ModelFunc) learner(RunConfig) (learner, error) {
 // Builder is what a [ModelFunc] builds with. What it learns from the training data it learns once, before the
 // first step. From then on that comes from the checkpoint, so the classes of the model's layers must be registered.
 type Builder struct {
+	// Mode is what the model is for.
 	Mode Mode
 
 	ctx    context.Context

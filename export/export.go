@@ -1,6 +1,9 @@
 // Package export writes a model in the formats that other programs run: ONNX, TensorFlow's
 // SavedModel, and safetensors for the weights alone.
 //
+//	err := export.ONNX(model, "churn.onnx", export.ONNXOptions{})
+//	err = export.SavedModel(model, "models/churn/1", export.SavedModelOptions{})
+//
 // A model is exported from the primitives that its layers are made of, so a program's own layers
 // need no further code. Dimensions that the model leaves unknown stay unknown, and inputs and outputs
 // keep their names. Whatever stops an export, what was at the path before is still there.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,24 +20,6 @@ import (
 	"github.com/argali-ml/argali/ops"
 	"github.com/argali-ml/argali/optimizers"
 )
-
-// The folder is for TensorFlow Serving, and loads back too.
-func ExampleSavedModel() {
-	model, err := keras.NewSequential(keras.Input("readings", keras.None, 3), &layers.GRU{Units: 8}, &layers.Dense{Name: "demand", Units: 1})
-	if err != nil {
-		log.Fatal(err)
-	}
-	versions, _ := os.MkdirTemp("", "forecast")
-	defer func() { _ = os.RemoveAll(versions) }()
-
-	path := filepath.Join(versions, "1")
-	if err := export.SavedModel(model, path, export.SavedModelOptions{}); err != nil {
-		fmt.Println(err)
-	} else if loaded, err := keras.Load(path, keras.LoadOptions{}); err == nil {
-		fmt.Println(loaded.InputNames(), loaded.OutputNames())
-	}
-	// Output: [readings] [demand]
-}
 
 func wordScorer() *keras.Model {
 	return kit.Must(keras.NewSequential(keras.InputWith(keras.InputOptions{Name: "word", Shape: []int{1}, DType: keras.String}),

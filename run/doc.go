@@ -10,6 +10,10 @@
 //	fit: {epochs: 10}
 //	output: runs/digits
 //
+// [File] trains it as "argali train" does, and [Check] only looks for mistakes:
+//
+//	result, err := run.File(ctx, "digits.yaml", run.Options{Set: []string{"fit.epochs=3"}})
+//
 // The inputs and the compile section may be left to the data, and layers that adapt do so on the
 // training rows. docs/run-files.md lists all keys. A program's own layers, losses, metrics and optimizers can be
 // named in a run file once they are registered.

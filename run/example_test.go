@@ -34,3 +34,12 @@ func ExampleCheck() {
 	fmt.Println(run.Check(context.Background(), "../configs/digits.yaml", options))
 	// Output: --set fit.epoch: fit: unknown key "epoch"; did you mean "epochs"?
 }
+
+func ExampleModel() {
+	model, err := run.Model(context.Background(), "../configs/digits.yaml", run.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(model.InputNames(), model.OutputNames())
+	// Output: [image] [digit]
+}

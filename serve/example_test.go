@@ -6,6 +6,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -34,10 +36,27 @@ func ExampleNew() {
 }
 
 func ExampleOpen() {
-	handler, err := serve.Open(context.Background(), "churn.keras", serve.Options{Timeout: 5 * time.Second})
+	model, err := keras.NewSequential(keras.Input("x", 2), &layers.Dense{Units: 1, KernelInitializer: &initializers.Ones{}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	server := &http.Server{Addr: "localhost:8501", Handler: handler, ReadTimeout: 5 * time.Second}
-	log.Fatal(server.ListenAndServe())
+	folder, _ := os.MkdirTemp("", "models")
+	defer func() { _ = os.RemoveAll(folder) }()
+	path := filepath.Join(folder, "sum.keras")
+	fmt.Println(model.Save(path))
+
+	// Until ctx ends, a model that is saved over this one takes its place.
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	handler, err := serve.Open(ctx, path, serve.Options{Timeout: time.Minute})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	answer := httptest.NewRecorder()
+	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "/v1/models/sum:predict", strings.NewReader(`{"inputs": [[1, 2]]}`)))
+	fmt.Print(answer.Body)
+	// Output:
+	// <nil>
+	// {"outputs":[[3.0]]}
 }

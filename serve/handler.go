@@ -1,5 +1,11 @@
 // Package serve answers HTTP requests with a model, in TensorFlow Serving's REST protocol.
 //
+//	handler, err := serve.Open(ctx, "churn.keras", serve.Options{})
+//	mux.Handle("/v1/models/", handler)
+//
+// A client then posts {"instances": [{"age": 31, "plan": "basic"}]} to /v1/models/churn:predict. [New] serves a
+// model that is in memory, such as one from go:embed.
+//
 // A [Handler] joins requests that arrive together into batches, bounds the memory and the time that
 // they take, and changes its model without dropping one. It has no authentication and no TLS: those
 // are for the server that mounts it. docs/serving.md describes the protocol.

@@ -1,5 +1,10 @@
 // Package datasets provides well-known datasets, ready to train on. In each, the column "x" holds a
 // text, or an image as uint8 of shape (height, width, channels), and "y" its class as an int32.
+//
+//	train, test, err := datasets.FashionMNIST(ctx, datasets.Options{})
+//	history, err := model.Fit(ctx, train.Shuffle(60_000).Batch(128), keras.FitOptions{Validation: test.Batch(512)})
+//
+// [Digits] is part of the package. The others are downloaded once, into a cache: see [Options].
 package datasets
 
 import (

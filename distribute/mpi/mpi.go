@@ -1,5 +1,8 @@
-// Package mpi lets a program be a worker of [distribute.MultiWorker]. Import it, defer [Finalize] in main,
-// and start the program with mpirun.
+// Package mpi lets a program be a worker of distribute.MultiWorker. Import it, defer [Finalize] in main,
+// and start the program with mpirun:
+//
+//	defer mpi.Finalize()
+//	history, err := model.Fit(ctx, train.Batch(512), keras.FitOptions{Strategy: distribute.MultiWorker()})
 //
 // It opens Open MPI when the first worker strategy is used, so building needs neither cgo nor MPI. A program
 // that imports it is linked dynamically, which is why it is a package apart. It works on Linux, on amd64 and arm64.
