@@ -1,7 +1,6 @@
 package data
 
 import (
-	"errors"
 	"io/fs"
 	"slices"
 )
@@ -60,14 +59,4 @@ func fileEach[T any](d Dataset[T]) Dataset[T] {
 func (p Pass) within() Pass {
 	p.hand = hand{}
 	return p
-}
-
-// Deal returns a pass that reads only one worker's files of a dataset, and skips nothing.
-func (internals) Deal(d Dataset[Batch], pass Pass, index, count int) (Pass, error) {
-	if !d.ofFiles {
-		return pass, errors.New("sharding by file needs data from CSV, JSON Lines, TFRecord, text or image files that is " +
-			"not split, cut, joined to other data, cut into windows or cached in a file")
-	}
-	pass.hand, pass.Skip = hand{index, count}, 0
-	return pass, nil
 }

@@ -1,19 +1,19 @@
 package data
 
 import (
+	"errors"
 	"reflect"
 
+	"github.com/argali-ml/argali/internal/datadoor"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/wiring"
 )
 
-// Internals is how Argali's other packages bind structs as datasets do. Other modules cannot call it,
-// and it is no part of the API.
-func Internals(wiring.Key) internals { return internals{} }
+func init() { wiring.Offer[datadoor.Inside[Dataset[Batch], Pass]](internals{}) }
 
+// internals is the [datadoor.Inside], which describes each method.
 type internals struct{}
 
-// Fields lists the parts of an element that become columns.
 func (internals) Fields(element reflect.Type) ([]wiring.Field, error) {
 	fields, err := fieldsOf(element)
 	if err != nil {
@@ -40,4 +40,13 @@ func (f field) newReader() wiring.FieldReader {
 		array, err := e.encode(value)
 		return raw(array), err
 	}
+}
+
+func (internals) Deal(d Dataset[Batch], pass Pass, index, count int) (Pass, error) {
+	if !d.ofFiles {
+		return pass, errors.New("sharding by file needs data from CSV, JSON Lines, TFRecord, text or image files that is " +
+			"not split, cut, joined to other data, cut into windows or cached in a file")
+	}
+	pass.hand, pass.Skip = hand{index, count}, 0
+	return pass, nil
 }

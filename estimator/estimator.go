@@ -9,15 +9,15 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/distributedoor"
 	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/kerasdoor"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
 var (
-	strategies = distribute.Internals(wiring.Key{})
+	strategies = distributedoor.Open[distribute.Strategy]()
 	internals  = enginedoor.Open()
 	backstage  = kerasdoor.Open[keras.Model, keras.Event]()
 )

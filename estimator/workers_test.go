@@ -12,9 +12,9 @@ import (
 	"github.com/argali-ml/argali/distribute/client"
 	"github.com/argali-ml/argali/estimator"
 	"github.com/argali-ml/argali/internal/collective"
+	"github.com/argali-ml/argali/internal/distributedoor"
 	"github.com/argali-ml/argali/internal/format/tfevents/eventtest"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/keras/callbacks"
 )
@@ -26,7 +26,7 @@ func together(t *testing.T, workers int, folder string, work func(rank int, c es
 	unused := filepath.Join(t.TempDir(), "unused")
 	for rank, world := range collective.InMemory(workers) {
 		c := config(folder)
-		if c.Strategy = distribute.Internals(wiring.Key{}).In(distribute.MultiWorker(), world); rank > 0 {
+		if c.Strategy = distributedoor.Open[distribute.Strategy]().In(distribute.MultiWorker(), world); rank > 0 {
 			c.ModelDir = unused
 		}
 		all.Go(func() { work(rank, c) })

@@ -10,10 +10,10 @@ import (
 
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/collective"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/distributedoor"
 )
 
-var strategies = distribute.Internals(wiring.Key{})
+var strategies = distributedoor.Open[distribute.Strategy]()
 
 // crew is the workers that make one call of Fit, Evaluate or Predict together. A nil one is a process on its own.
 //

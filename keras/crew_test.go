@@ -15,8 +15,8 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/collective"
+	"github.com/argali-ml/argali/internal/distributedoor"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/keras/callbacks"
 	"github.com/argali-ml/argali/keras/losses"
@@ -31,7 +31,7 @@ func onWorkers(count int, strategy distribute.Strategy, program func(worker int,
 	var running sync.WaitGroup
 	for worker, world := range collective.InMemory(count) {
 		running.Go(func() {
-			errs[worker] = program(worker, keras.FitOptions{Epochs: 2, Progress: io.Discard, Strategy: distribute.Internals(wiring.Key{}).In(strategy, world)})
+			errs[worker] = program(worker, keras.FitOptions{Epochs: 2, Progress: io.Discard, Strategy: distributedoor.Open[distribute.Strategy]().In(strategy, world)})
 			// A worker that is still waiting then fails, and does not hang the test.
 			world.Abort(errors.New("it has left"))
 		})
@@ -297,8 +297,8 @@ func TestAStepSumsLittleButTheGradients(t *testing.T) {
 		}, ids},
 	} {
 		kit.Check(t, errors.Join(onWorkers(2, distribute.MultiWorker(), func(_ int, o keras.FitOptions) error {
-			m, counted := c.model(), &meter{World: kit.Must(distribute.Internals(wiring.Key{}).World(o.Strategy))}
-			o.Epochs, o.Strategy = 1, distribute.Internals(wiring.Key{}).In(o.Strategy, counted)
+			m, counted := c.model(), &meter{World: kit.Must(distributedoor.Open[distribute.Strategy]().World(o.Strategy))}
+			o.Epochs, o.Strategy = 1, distributedoor.Open[distribute.Strategy]().In(o.Strategy, counted)
 			_, err := m.Fit(t.Context(), c.batches, o)
 			// The loss, the accuracy and the mark of a failure come on top.
 			if weights := len(kit.Weights(keras.WeightsOf(m))); counted.calls != 1 || counted.floats > weights+3 {

@@ -13,9 +13,11 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/datadoor"
 	"github.com/argali-ml/argali/internal/prim"
-	"github.com/argali-ml/argali/internal/wiring"
 )
+
+var insideData = datadoor.Open[data.Dataset[data.Batch], data.Pass]()
 
 // read returns the job's batches of one pass, which are the same on all workers.
 func (j *job) read(ctx context.Context, batches data.Dataset[data.Batch], pass data.Pass) iter.Seq2[data.Batch, error] {
@@ -27,7 +29,7 @@ func (j *job) read(ctx context.Context, batches data.Dataset[data.Batch], pass d
 		return c.checked(ctx, c.pooled(batches, pass, pass.Skip))
 	}
 	if c.sharding == distribute.ShardFiles && j.mode != predicting {
-		own, err := data.Internals(wiring.Key{}).Deal(batches, pass, c.world.Rank(), c.world.Size())
+		own, err := insideData.Deal(batches, pass, c.world.Rank(), c.world.Size())
 		if err == nil {
 			return c.checked(ctx, c.pooled(batches, own, pass.Skip))
 		}

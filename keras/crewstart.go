@@ -44,7 +44,7 @@ func (c *crew) muster(m *Model, strategy distribute.Strategy, callbacks []Callba
 	if err != nil {
 		return err
 	}
-	c.sharding = team.Sharding
+	c.sharding = distribute.Sharding(strategies.Sharding(strategy))
 	own := introduction{Listening: len(callbacks) > 0}
 	err = m.whileIntact(func() error {
 		own.Settings = slices.Concat(settings, m.settings(), []setting{

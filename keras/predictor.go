@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
@@ -64,7 +63,7 @@ func NewPredictor[In, Out any](m *Model, o PredictorOptions) (*Predictor[In, Out
 
 // bindInputs returns the field for each of the model's inputs.
 func (p *ArrayPredictor) bindInputs(row reflect.Type) ([]wiring.Field, error) {
-	fields, err := data.Internals(wiring.Key{}).Fields(row)
+	fields, err := insideData.Fields(row)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
@@ -22,7 +21,7 @@ type answerField struct {
 }
 
 func (p *ArrayPredictor) bindAnswers(row reflect.Type) ([]answerField, error) {
-	fields, err := data.Internals(wiring.Key{}).Fields(row)
+	fields, err := insideData.Fields(row)
 	if err != nil {
 		return nil, err
 	}

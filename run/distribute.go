@@ -13,7 +13,7 @@ import (
 	"github.com/argali-ml/argali/distribute"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/collective"
-	"github.com/argali-ml/argali/internal/wiring"
+	"github.com/argali-ml/argali/internal/distributedoor"
 )
 
 const multiWorker = "multi_worker"
@@ -90,7 +90,7 @@ func (d *document) join() error {
 		}
 		return nil
 	}
-	world, err := distribute.Internals(wiring.Key{}).World(d.strategy())
+	world, err := distributedoor.Open[distribute.Strategy]().World(d.strategy())
 	if !d.reportAt(d.pos("distribute", "strategy"), "distribute.strategy: ", err) || world == nil {
 		return nil
 	}

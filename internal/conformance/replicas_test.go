@@ -14,12 +14,12 @@ import (
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/internal/cuda"
 	"github.com/argali-ml/argali/internal/cuda/double"
+	"github.com/argali-ml/argali/internal/distributedoor"
 	"github.com/argali-ml/argali/internal/function"
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/residence"
 	kit "github.com/argali-ml/argali/internal/testkit"
-	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/keras/losses"
 	"github.com/argali-ml/argali/keras/metrics"
@@ -113,7 +113,7 @@ func TestWorkersWithGPUsTrainAsOneDoes(t *testing.T) {
 		counts := allReduces(func() {
 			var working sync.WaitGroup
 			for i, world := range collective.InMemory(2) {
-				strategy := distribute.Internals(wiring.Key{}).In(distribute.MultiWorker().WithProtocol(protocol), world)
+				strategy := distributedoor.Open[distribute.Strategy]().In(distribute.MultiWorker().WithProtocol(protocol), world)
 				working.Go(func() { got[i], errs[i] = outcome(t, sharedModel(), strategy) })
 			}
 			working.Wait()

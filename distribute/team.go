@@ -11,20 +11,17 @@ import (
 	"github.com/argali-ml/argali/internal/replica"
 )
 
-// team is what a strategy comes to in this process.
+// team is a distributedoor.Team.
 type team struct {
 	strategy Strategy
-	// World is nil unless there are other workers.
-	World    collective.World
-	Sharding Sharding
+	world    collective.World // nil unless there are other workers
 	gpus     []function.Device
 	cpus     int
 	threads  int
 }
 
-// Team returns a strategy's devices. It waits for any other workers to start.
-func (internals) Team(s Strategy) (t team, err error) {
-	t = team{strategy: s, Sharding: cmp.Or(s.sharding, ShardRows), threads: s.threads}
+func (s Strategy) team() (t team, err error) {
+	t = team{strategy: s, threads: s.threads}
 	if err := s.checkSettings(); err != nil {
 		return t, err
 	}
@@ -33,14 +30,14 @@ func (internals) Team(s Strategy) (t team, err error) {
 		return t, err
 	}
 	if world != nil && world.Size() > 1 {
-		t.World, t.threads = world, cmp.Or(s.threads, world.Cores())
+		t.world, t.threads = world, cmp.Or(s.threads, world.Cores())
 	}
 	names := s.names()
 	if len(names) == 0 {
 		if names, err = s.defaultNames(); err != nil {
 			return t, err
 		}
-		if t.World != nil {
+		if t.world != nil {
 			if names, err = ownShare(names, world); err != nil {
 				return t, err
 			}
@@ -65,7 +62,6 @@ func ownShare(names []string, world collective.World) ([]string, error) {
 	return names[index*each:][:each], nil
 }
 
-// String describes what all workers must have in common.
 func (t team) String() string {
 	if t.cpus > 0 {
 		return fmt.Sprintf("%d on the processor", t.cpus)
@@ -73,10 +69,8 @@ func (t team) String() string {
 	return fmt.Sprintf("%d on GPUs, in %s, over %s", len(t.gpus), cmp.Or(t.strategy.precision, Float32), cmp.Or(t.strategy.protocol, NCCL))
 }
 
-// Device returns a new device that stands for all of the team's. All workers must call it alike, unless
-// alone is set, which leaves the other workers out.
 func (t team) Device(alone bool) (function.Device, error) {
-	devices, world := t.gpus, t.World
+	devices, world := t.gpus, t.world
 	if alone {
 		world = nil
 	}
