@@ -126,7 +126,7 @@ func TestTheSchemaAndCheckAgree(t *testing.T) {
 		{"sparse_categorical_crossentropy", "sparse_crossentropy", false},
 		{"[accuracy]", "{kind: [acc, {SparseTopKCategoricalAccuracy: {k: 2}}]}", true},
 		{"[accuracy]", "accuracy\n  jit_compile: true", true},
-		{"[accuracy]", "[acuracy]", false},
+		{"[accuracy]", "[accurate]", false},
 		{source, "{npz: {path: rows.npz, take: 50}}\n  validation: " + source, true},
 		{source, source + "\n  split: 0.2", true},
 		{source, source + "\n  split: {fraction: 0.2, stratify: false}", true},
