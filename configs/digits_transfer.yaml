@@ -13,14 +13,14 @@ model:
     - {from: ../runs/fashion_mnist/model.keras, outputs: [flatten], trainable: false}
     - Dense: {name: digit, units: 10, activation: softmax}
 compile:
-  optimizer: {Adam: {learning_rate: 0.01}}
+  optimizer: adam
   loss: sparse_categorical_crossentropy
   metrics: [accuracy]
 data:
   train: {dataset: digits}
   split: 0.95
 fit:
-  epochs: 30
+  epochs: 100
   batch_size: 10
   validation_batch_size: 256
   validation_freq: 10

@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	epochs = flag.Int("epochs", 30, "passes over the training rows")
+	epochs = flag.Int("epochs", 100, "passes over the training rows")
 	cut    = flag.String("cut", "flatten", "the last `layer` to keep of the saved model")
 )
 
@@ -45,13 +45,14 @@ func run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	transferred, err := accuracyWith(ctx, &layers.Resizing{Height: 28, Width: 28}, &layers.Rescaling{Scale: 255.0 / 16}, base)
+	transferred, err := accuracyWith(ctx, 1e-3, &layers.Resizing{Height: 28, Width: 28}, &layers.Rescaling{Scale: 255.0 / 16}, base)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("held-out accuracy with the base: %.3f\n", transferred)
 
-	bare, err := accuracyWith(ctx, &layers.Rescaling{Scale: 1.0 / 16})
+	// So few features need a higher learning rate, or the comparison would flatter the base.
+	bare, err := accuracyWith(ctx, 1e-2, &layers.Rescaling{Scale: 1.0 / 16})
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func run(ctx context.Context, path string) error {
 }
 
 // accuracyWith trains a new last layer on what features make of 5% of the digits, and judges it on the rest.
-func accuracyWith(ctx context.Context, features ...keras.Layer) (float64, error) {
+func accuracyWith(ctx context.Context, rate float64, features ...keras.Layer) (float64, error) {
 	train, test := data.Split(datasets.Digits(), 0.95, data.SplitOptions[data.Example]{Seed: 7, Stratify: data.ByColumn("y")})
 
 	model, err := keras.NewSequential(keras.Input("image", 8, 8, 1),
@@ -70,7 +71,7 @@ func accuracyWith(ctx context.Context, features ...keras.Layer) (float64, error)
 	}
 	model.SetSeed(7)
 	if err := model.Compile(keras.CompileOptions{
-		Optimizer: &optimizers.Adam{LearningRate: 0.01},
+		Optimizer: &optimizers.Adam{LearningRate: rate},
 		Loss:      &losses.SparseCategoricalCrossentropy{},
 		Metrics:   []keras.Metric{metrics.Named("accuracy")},
 	}); err != nil {
