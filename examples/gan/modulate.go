@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/argali-ml/argali/initializers"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/ops"
@@ -18,6 +20,9 @@ type Modulate struct {
 
 // Build declares the weights, once the width of the input is known.
 func (m *Modulate) Build(b *keras.Build) error {
+	if m.Classes < 1 {
+		return fmt.Errorf("classes must be at least 1, not %d", m.Classes)
+	}
 	shape := []int{m.Classes, b.Input().Dim(-1)}
 	m.gain = b.AddWeight(keras.Weight{Name: "gain", Shape: shape, Initializer: &initializers.Ones{}})
 	m.shift = b.AddWeight(keras.Weight{Name: "shift", Shape: shape})
