@@ -16,7 +16,6 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/data"
-	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -59,11 +58,11 @@ func compare(computed, recorded *keras.Array) error {
 	if recorded == nil || !slices.Equal(computed.Shape(), recorded.Shape()) {
 		return fmt.Errorf("it is %v, but %v was recorded", computed, recorded)
 	}
-	got, err := engine.Values[float32](computed)
+	got, err := keras.Values[float32](computed)
 	if err != nil {
 		return err
 	}
-	want, err := engine.Values[float32](recorded)
+	want, err := keras.Values[float32](recorded)
 	if err != nil {
 		return err
 	}
