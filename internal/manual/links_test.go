@@ -5,8 +5,11 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
 var (
@@ -69,4 +72,13 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		fault{"See\n['this'](absent.md).", "faulty.md:2: there is no file docs/absent.md"},
 		fault{"[this](../README.md#absent)", "README.md has no heading #absent"},
 		fault{"# Here\n[here](#here), [there](#there)", "has no heading #there"})
+}
+
+func TestTheREADMELeadsToEveryPage(t *testing.T) {
+	links := readPage("README.md").links()
+	for _, file := range kit.Must(fs.Glob(repository, "docs/*.md")) {
+		if !slices.ContainsFunc(links, func(link passage) bool { return link.text == file }) {
+			t.Errorf("README.md has no link to %s", file)
+		}
+	}
 }
