@@ -113,7 +113,7 @@ func (*fitting) explain(err error) error {
 // driver is the callback that makes a Fit an estimator's training.
 type driver fitting
 
-func (d *driver) Pace(wiring.Key) wiring.Pace {
+func (d *driver) Pace() wiring.Pace {
 	return wiring.Pace{Every: int64(cmp.Or(d.CheckpointSteps, 1000)), Last: d.spec.MaxSteps}
 }
 

@@ -143,7 +143,7 @@ func sharedCallbacks(callbacks []Callback) (classes []string) {
 		if requester, ok := wiring.As[checkpoint.Requester](callback); ok {
 			classes = append(classes, fmt.Sprintf("checkpoints each %d steps", requester.CheckpointPolicy("").Steps))
 		} else if pacer, ok := callback.(wiring.Pacer); ok {
-			classes = append(classes, fmt.Sprint("the pace ", pacer.Pace(wiring.Key{})))
+			classes = append(classes, fmt.Sprint("the pace ", pacer.Pace()))
 		} else if _, ok := wiring.As[function.Wrapper](callback); ok {
 			classes = append(classes, callbackClass(callback))
 		}

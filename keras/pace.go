@@ -10,7 +10,7 @@ import (
 func paceOf(callbacks []Callback) wiring.Pace {
 	for _, callback := range callbacks {
 		if pacer, ok := callback.(wiring.Pacer); ok {
-			return pacer.Pace(wiring.Key{})
+			return pacer.Pace()
 		}
 	}
 	return wiring.Pace{}

@@ -21,7 +21,13 @@ type RegisterOptions struct {
 
 // Register lets a program's own classes be saved, loaded and named in run files. Each prototype is a
 // pointer to a struct, such as &Scale{}, that is a layer, loss, metric, optimizer, schedule,
-// initializer, regularizer, constraint or callback. Its exported fields are its arguments.
+// initializer, regularizer, constraint or callback. Its exported fields are its arguments, under their names in
+// snake case. Tags may say more of one:
+//
+//	keras:"beta_1"      its name in files; "-" leaves it out
+//	required:"true"     it must be given
+//	oneof:"valid same"  the values that it may have
+//	min:"0" max:"1"     its bounds; above and below are exclusive ones
 //
 // Registering a type again does nothing. A name that another type has is an error.
 func Register(prototypes ...any) error {

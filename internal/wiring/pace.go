@@ -5,7 +5,7 @@ package wiring
 type Pace struct{ Every, Last int64 }
 
 // Pacer is a callback that sets the pace of its Fit.
-type Pacer interface{ Pace(Key) Pace }
+type Pacer interface{ Pace() Pace }
 
 // IsOver reports whether no step follows so many.
 func (p Pace) IsOver(taken int64) bool { return p.Every > 0 && taken >= p.Last }

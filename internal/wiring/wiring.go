@@ -9,9 +9,6 @@ import (
 	"github.com/argali-ml/argali/internal/graph"
 )
 
-// Key is the argument of a method that only Argali may call. No other module can name it.
-type Key struct{ _ struct{} }
-
 // Node is one application of a layer while a model is wired.
 type Node[Layer, Tensor any] struct {
 	Layer   Layer
