@@ -18,6 +18,7 @@ func second(_ any, err error) error { return err }
 
 // usesOfAModel are the methods that take turns with a running model, but for Fit.
 func usesOfAModel(t *testing.T, folder string) map[string]func(m *keras.Model) error {
+	t.Helper()
 	batch := data.Batch{Columns: []data.Column{{Name: "x", Values: kit.Normal(1, 1, 1)}}}
 	return map[string]func(m *keras.Model) error{
 		"LearningRate": func(m *keras.Model) error { return second(m.LearningRate()) },

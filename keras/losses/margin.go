@@ -65,8 +65,8 @@ func (*CategoricalHinge) Loss(o *engine.Outcome) engine.Tensor {
 }
 
 // Circle draws together the embeddings of a batch that share a label, and drives the others apart. The
-// predictions are of unit length. Rows without both a partner and a rival are left out. A row meets those of the whole batch, on whichever
-// devices they are.
+// predictions are of unit length. Rows without both a partner and a rival are left out. A row meets those of
+// the whole batch, on whichever devices they are.
 type Circle struct {
 	Name      string `default:"circle"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
