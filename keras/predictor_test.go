@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"gorgonia.org/gorgonia"
+
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/layers"
@@ -194,6 +196,11 @@ func TestOnlyIndependentRowsAreCut(t *testing.T) {
 			numbers(func(x keras.Tensor) keras.Tensor { return ops.Subtract(x, ops.Mean(x, 0)) }),
 			numbers(func(x keras.Tensor) keras.Tensor { return ops.Softmax(x, 0) }),
 			numbers(func(x keras.Tensor) keras.Tensor { return ops.Divide(x, ops.Cast(ops.Size(x, 0), keras.Float32)) }),
+			numbers(func(x keras.Tensor) keras.Tensor {
+				return ops.Gorgonia(func(x ...*gorgonia.Node) (*gorgonia.Node, error) {
+					return gorgonia.Sub(x[0], gorgonia.Must(gorgonia.Mean(x[0])))
+				}, x)
+			}),
 			stack(t, keras.Input("x", 3), attend),
 			stack(t, keras.InputWith(keras.InputOptions{DType: keras.String}), &layers.TextVectorization{Vocabulary: []string{"a"}}),
 		},

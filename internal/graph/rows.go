@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/token"
 )
 
 // Walk visits each node that the given ones depend on, after its inputs. It includes the bodies of loops.
@@ -42,13 +43,15 @@ func (r rowSymbols) has(dimension int) bool { return slices.Contains(r, dimensio
 func (r rowSymbols) axis(shape prim.Shape) int { return slices.IndexFunc(shape, r.has) }
 
 // keptApart follows the axis of the rows through a node. An op that folds, cuts or extends that axis
-// loses its symbol, so only those that mix rows and keep the shape need a case of their own.
+// loses its symbol, so only those that can mix rows and keep the shape need a test of their own.
+// One that is not listed, such as a user's gorgonia function, is taken to mix them.
 func (r *rowSymbols) keptApart(n *Node) bool {
 	shape := n.Type.Shape
 	at := r.axis(shape)
 	if at >= 0 && r.axis(shape[at+1:]) >= 0 {
 		return false
 	}
+	readsRows := slices.ContainsFunc(n.Inputs, func(in *Node) bool { return r.axis(in.Type.Shape) >= 0 })
 	switch op := n.Op.(type) {
 	case fusion:
 		return true
@@ -81,8 +84,15 @@ func (r *rowSymbols) keptApart(n *Node) bool {
 		if at > 0 {
 			return false
 		}
+	case Part, prim.Func, prim.Cast, prim.StopGradient, prim.CheckRange, prim.Random, prim.Reduce, prim.ArgMax,
+		prim.Broadcast, prim.Transpose, prim.Pad, prim.Concat:
+	case token.Lookup[string], token.Lookup[int64], token.ReverseLookup[string], token.ReverseLookup[int64], token.Classes,
+		token.Count, token.Bucketize, token.Hash, token.Cross,
+		token.Lower, token.Strip, token.RegexReplace, token.FirstTokens, token.BagOfTokens:
+	default:
+		return !readsRows
 	}
-	return at >= 0 || !slices.ContainsFunc(n.Inputs, func(in *Node) bool { return r.axis(in.Type.Shape) >= 0 })
+	return at >= 0 || !readsRows
 }
 
 func (r *rowSymbols) reshaped(from, to prim.Shape) bool {
