@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/engine"
@@ -78,9 +80,22 @@ func ExampleSplit() {
 }
 
 func ExampleNPZ() {
-	rows := data.NPZ("train.npz", data.FileOptions{})
-	if err := rows.Err(); err != nil {
-		log.Fatal(err)
+	folder, _ := os.MkdirTemp("", "arrays")
+	defer func() { _ = os.RemoveAll(folder) }()
+	path := filepath.Join(folder, "train.npz")
+	x, _ := engine.NewArray([]float32{1, 2, 3, 4, 5, 6}, 3, 2)
+	y, _ := engine.NewArray([]int32{0, 1, 0})
+	fmt.Println(data.WriteNPZ(path, data.Column{Name: "x", Values: x}, data.Column{Name: "y", Values: y}))
+
+	for batch, err := range data.NPZ(path, data.FileOptions{}).Batch(2).All(context.Background()) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Println(batch.Get("x").Shape(), batch.Get("y").Shape())
 	}
-	fmt.Println(rows.Len())
+	// Output:
+	// <nil>
+	// [2 2] [2]
+	// [1 2] [1]
 }
