@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 )
 
 // Dataset is an immutable sequence of elements that can be read any number of times.
@@ -28,58 +27,6 @@ type Dataset[T any] struct {
 // Each comes with an id: its position in the stage that made it, which stages that only reorder,
 // select or map elements pass on. Errors name elements by it, and Split knows them by it.
 type reader[T any] func(ctx context.Context, pass Pass, yield func(id int, element T) bool) error
-
-// Pass says which reading of a dataset is wanted. Equal passes give equal elements.
-type Pass struct {
-	// Seed and Epoch decide all that is random.
-	Seed  int64
-	Epoch int
-	// Skip is the number of elements already consumed. The pipeline seeks past them where it can,
-	// and otherwise computes and drops them.
-	Skip int
-	// Borrow promises that the reader changes no element, and is done with each before it asks for
-	// the next. Elements may then be views of the source, or share one buffer.
-	Borrow bool
-
-	// ahead is how many earlier borrowed elements must stay intact while the next is made.
-	ahead int
-	// path tells apart the readings that one pass makes of a dataset, such as those under Repeat.
-	path uint64
-	// hand says which files are read. Only a dataset with the trait ofFiles is given one.
-	hand hand
-}
-
-// owned returns p for a reader that keeps or changes elements.
-func (p Pass) owned() Pass {
-	p.Borrow, p.ahead = false, 0
-	return p
-}
-
-// borrowed returns p for a reader that copies each element at once.
-func (p Pass) borrowed() Pass {
-	p.Borrow, p.ahead = true, 0
-	return p
-}
-
-// sparse returns p for a stage that drops elements, which would take turns at buffers still in use.
-func (p Pass) sparse() Pass {
-	if p.ahead > 0 {
-		return p.owned()
-	}
-	return p
-}
-
-// branch returns p for the nth reading that a stage makes, which gets random numbers of its own.
-func (p Pass) branch(n int) Pass {
-	p.path = mix(p.path, uint64(n))
-	return p
-}
-
-// from returns p, starting at the given element.
-func (p Pass) from(element int) Pass {
-	p.Skip = element
-	return p
-}
 
 var errZeroDataset = errors.New("the dataset is the zero value: make one with a source such as data.FromArrays")
 
@@ -155,76 +102,6 @@ func (d Dataset[T]) At(ctx context.Context, position int) (element T, err error)
 		return element, fmt.Errorf("data: At needs a position below the length, %d, not %d", length, position)
 	}
 	return element, fmt.Errorf("data: At: the dataset ends before position %d", position)
-}
-
-// Take returns the first n elements, or all if there are fewer.
-//
-// After a Shuffle they are other elements in each epoch, so Take and Skip do not keep training
-// rows apart from validation rows. [Split] does.
-func (d Dataset[T]) Take(n int) Dataset[T] { return d.span("Take", n, 0, n) }
-
-// Skip returns all elements but the first n.
-func (d Dataset[T]) Skip(n int) Dataset[T] { return d.span("Skip", n, n, math.MaxInt) }
-
-// span returns at most count elements from start on.
-func (d Dataset[T]) span(stage string, argument, start, count int) Dataset[T] {
-	if err := d.check(stage, "a count", argument, 0); err != nil {
-		return failed[T](err)
-	}
-	return d.rearranged(d.stages.spanned(d, start, count), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.spanned(p, start, count) })
-}
-
-func (stagesOf[T]) spanned(d Dataset[T], start, count int) Dataset[T] {
-	t := d.byPosition(func(n int) int { return min(max(n-start, 0), count) })
-	t.endless = t.endless && count == math.MaxInt
-	if d.index != nil {
-		return reindexed(d, t, func(o order, _ Pass) order { return o.span(start, count) })
-	}
-	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		left := count - pass.Skip
-		if left <= 0 {
-			return nil
-		}
-		skip := cappedSum(start, pass.Skip)
-		return d.read(ctx, pass.from(skip), func(id int, element T) bool {
-			left--
-			return yield(id, element) && left > 0
-		})
-	})
-}
-
-// Shard returns the elements at positions index, index+count, index+2*count and so on, so that the
-// count shards of a dataset have each element once. After a Shuffle, that holds for shards that are
-// read with the same seed and epoch.
-func (d Dataset[T]) Shard(count, index int) Dataset[T] {
-	if err := d.check("Shard", "a count", count, 1); err != nil {
-		return failed[T](err)
-	}
-	if index < 0 || index >= count {
-		return failed[T](fmt.Errorf("data: Shard needs an index from 0 to %d, not %d", count-1, index))
-	}
-	return d.rearranged(d.stages.sharded(d, count, index), func(p Dataset[packedRow]) Dataset[packedRow] { return p.stages.sharded(p, count, index) })
-}
-
-func (stagesOf[T]) sharded(d Dataset[T], count, index int) Dataset[T] {
-	share := func(n int) int { return groups(max(n-index, 0), count) }
-	t := d.byPosition(share)
-	if d.listable() {
-		return reindexed(d, t, func(o order, _ Pass) order {
-			ids := make([]int, share(o.length))
-			for i := range ids {
-				ids[i] = o.at(index + i*count)
-			}
-			return listed(ids)
-		})
-	}
-	return streaming(t, func(ctx context.Context, pass Pass, yield func(int, T) bool) error {
-		seen := 0
-		return d.read(ctx, pass.sparse().from(cappedSum(index, cappedProduct(pass.Skip, count))), func(id int, element T) bool {
-			seen++
-			return (seen-1)%count != 0 || yield(id, element)
-		})
-	})
 }
 
 // check returns d's error, or else one for a stage's argument that is too small.
