@@ -75,6 +75,10 @@ func (p *program) RunAll() error { return p.step(function.Program.RunAll) }
 func (p *program) step(action func(function.Program) error) error {
 	for _, v := range p.variables {
 		if err := v.refresh(p.resident); err != nil {
+			if world := p.exchange.world; world != nil {
+				// The others are in the step by now, and would take this worker's next exchange for a bucket.
+				world.Abort(err)
+			}
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/argali-ml/argali/internal/plan"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/internal/replica"
+	"github.com/argali-ml/argali/internal/residence"
 	kit "github.com/argali-ml/argali/internal/testkit"
 	"github.com/argali-ml/argali/ops"
 )
@@ -203,4 +204,30 @@ func TestBucketsLeaveEarlyAndAFailureStopsAll(t *testing.T) {
 		})
 	}
 	running.Wait()
+}
+
+// lostMemory is that of a device which has failed.
+type lostMemory struct{ residence.Memory }
+
+func (lostMemory) Download(*prim.Array) error { return errors.New("the device is lost") }
+
+// abortSpy notes why the job was ended.
+type abortSpy struct {
+	collective.World
+	cause error
+}
+
+func (w *abortSpy) Abort(cause error) { w.cause = cause }
+
+func TestAVariableThatCannotBeFetchedEndsTheJob(t *testing.T) {
+	d, world := newDeep(deepInputs(0)), &abortSpy{World: collective.InMemory(1)[0]}
+	group := replica.New(cpus(1), world)
+	kit.Must(d.function.Run(group, function.Step{}, deepInputs(0)))
+	_, ledger, err := internals.Home(d.kernels[0])
+	kit.Check(t, err)
+	kit.Must(ledger.On("device", func() (residence.Memory, error) { return lostMemory{}, nil })).Wrote()
+
+	_, err = d.function.Run(group, function.Step{}, deepInputs(0))
+	kit.WantError(t, err, "the device is lost")
+	kit.WantError(t, world.cause, "the device is lost")
 }
