@@ -47,6 +47,9 @@ func newCriterion(out Output) (criterion, error) {
 func (k criterion) judge(c *engine.Call, o *engine.Outcome) (engine.Tensor, error) {
 	values, err := valuesOf(o, k.loss.Loss)
 	if err == nil {
+		err = checkActivation(k.loss, o.Predictions)
+	}
+	if err == nil {
 		values = k.reduce(o, values)
 		err = values.Err()
 	}

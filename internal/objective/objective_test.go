@@ -247,3 +247,27 @@ func TestUsersMistakesAreErrors(t *testing.T) {
 	_, err = o.Results()
 	wantError(t, err, "faulty_summarizer", "out of range")
 }
+
+func TestBinaryLossesRefuseOtherLabels(t *testing.T) {
+	for _, loss := range []engine.Loss{&losses.BinaryCrossentropy{}, &losses.BinaryFocalCrossentropy{}} {
+		b := batch{predictions: column(0, 0), activation: ops.Sigmoid}
+		b.targets = vector(1, 2)
+		wantError(t, failure(b, loss), "binary label", "is 2,")
+		b.targets = vector(-1, 1)
+		wantError(t, failure(b, loss), "binary label", "is -1,")
+		b.weights = vector(0, 1)
+		must(t, failure(b, loss))
+		b.targets, b.weights = vector(-0.1, 1.1), nil
+		must(t, failure(b, loss))
+	}
+}
+
+func TestAnActivationThatDefeatsTheLossIsRefused(t *testing.T) {
+	unit := batch{predictions: column(0, 0), targets: vector(0, 1), activation: softmax}
+	wantError(t, failure(unit, &losses.BinaryCrossentropy{}), "softmax of one unit")
+	wantError(t, failure(unit, mse), "softmax of one unit")
+	unit.activation = ops.Sigmoid
+	wantError(t, failure(unit, &losses.BinaryCrossentropy{FromLogits: true}), "from_logits")
+	classes := batch{predictions: filled(0, 2, 3), targets: vector(0, 1), activation: softmax}
+	wantError(t, failure(classes, &losses.SparseCategoricalCrossentropy{FromLogits: true}), "from_logits")
+}

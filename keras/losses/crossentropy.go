@@ -15,7 +15,8 @@ func init() {
 }
 
 // BinaryCrossentropy is the loss for yes-or-no targets, one for each unit. After a sigmoid it is
-// computed from the logits, so a unit that is sure and wrong still learns.
+// computed from the logits, so a unit that is sure and wrong still learns. Targets may lie between 0 and 1;
+// one that rounds to neither, such as -1 or 2, fails the step unless it has no weight.
 type BinaryCrossentropy struct {
 	Name      string `default:"binary_crossentropy"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
@@ -30,7 +31,7 @@ type BinaryCrossentropy struct {
 
 // Loss implements [engine.Loss].
 func (l *BinaryCrossentropy) Loss(o *engine.Outcome) engine.Tensor {
-	y, p := objective.Pair(o)
+	y, p := objective.BinaryPair(o)
 	return mean(binaryCrossentropy(smoothBinary(y, l.LabelSmoothing), p, l.FromLogits), codec.Filled(l).Axis)
 }
 
