@@ -78,6 +78,7 @@ func ensureBuilt(layer Layer, args arguments) error {
 	if err := codec.Validate(layer); err != nil {
 		return err
 	}
+	state.unsavable = codec.CheckExported(layer) // before Build sets fields, as it will again after loading
 	b := &Build{arguments: args, owner: state}
 	if builder, ok := layer.(Builder); ok {
 		if err := b.run(builder.Build); err != nil {

@@ -119,6 +119,13 @@ func (internals) Children(layer Layer) []wiring.Child[Layer] { return layer.base
 
 func (internals) Walk(layer Layer, visit func(Layer)) { walk(layer, visit) }
 
+func (internals) CheckExported(layer Layer) error {
+	if state := layer.base(); state.self != nil {
+		return state.unsavable
+	}
+	return codec.CheckExported(layer)
+}
+
 func (internals) CheckIntact(layer Layer) (err error) {
 	walk(layer, func(inner Layer) {
 		if broken := checkIntact(inner); broken != nil && err == nil {

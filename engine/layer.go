@@ -38,6 +38,7 @@ type Base struct {
 	self      *Base  // set when built; differs in a copy
 	arguments string // their fingerprint when built; empty for a model
 	givenName string // by the first model that it was part of
+	unsavable error  // what a file would lose of the layer as it was before Build
 
 	frozen, frozenChosen bool
 	// paidFor says that the variables have been counted in a budget.

@@ -45,11 +45,22 @@ func encodeLayer(layer Layer) (codec.Value, error) {
 	}), nil
 }
 
+// checkExported keeps an argument of a user's class from being lost because its field is not exported.
+func checkExported(object any, _ *codec.Value) error {
+	if class, _ := codec.ClassOf(object); class.Package == "" {
+		return nil
+	}
+	if layer, ok := object.(Layer); ok {
+		return internals.CheckExported(layer)
+	}
+	return codec.CheckExported(object)
+}
+
 // complete adds to the envelope of a layer what its struct does not show.
 func (w *configWriter) complete(object any, envelope *codec.Value) error {
 	layer, ok := object.(Layer)
-	if !ok {
-		return nil
+	if err := checkExported(object, envelope); err != nil || !ok {
+		return err
 	}
 	config := envelope.At("config")
 	if name := nameInFile(layer); name != "" {

@@ -29,6 +29,9 @@ type RegisterOptions struct {
 //	oneof:"valid same"  the values that it may have
 //	min:"0" max:"1"     its bounds; above and below are exclusive ones
 //
+// Unexported fields are not saved, so saving refuses one that was given a value, other than by a layer's Build or Call.
+// The tag keras:"-" allows that.
+//
 // Registering a type again does nothing. A name that another type has is an error.
 func Register(prototypes ...any) error {
 	var problems []error

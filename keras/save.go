@@ -149,7 +149,7 @@ func (m *Model) fileConfig() (codec.Value, error) {
 	if err := m.compiled.optimizer.CheckIntact(); err != nil {
 		return codec.Value{}, err
 	}
-	compile, err := m.compileConfig(&codec.Encoder{})
+	compile, err := m.compileConfig(&codec.Encoder{After: checkExported})
 	if err != nil {
 		return codec.Value{}, fmt.Errorf("what the model was compiled with: %w", err)
 	}

@@ -208,3 +208,35 @@ func TestLoadWeights(t *testing.T) {
 		kit.WantError(t, kit.Must(keras.NewSequential(keras.Input("x", 3), twoDense(2))).LoadWeights(path), "dense/kernel is missing")
 	}
 }
+
+// secretive has an argument that it does not export, and a field that Build sets.
+type secretive struct {
+	keras.Base
+	factor float64
+	note   string `keras:"-"`
+	width  int
+}
+
+func (s *secretive) Build(b *keras.Build) error { s.width = b.Input().Dim(-1); return nil }
+
+func (s *secretive) Call(_ *keras.Call, x keras.Tensor) keras.Tensor {
+	return ops.Multiply(x, s.factor+float64(s.width+len(s.note)))
+}
+
+type secretiveLoss struct{ factor float64 }
+
+func (s *secretiveLoss) Loss(o *keras.Outcome) keras.Tensor {
+	return ops.Multiply(o.Predictions, s.factor)
+}
+
+func TestSavingRefusesToLoseAnUnexportedArgument(t *testing.T) {
+	kit.Check(t, keras.Register(&secretive{}, &secretiveLoss{}))
+	path := filepath.Join(t.TempDir(), "model.keras")
+	m := kit.Must(keras.NewSequential(keras.Input("x", 3), &secretive{factor: 2}))
+	kit.WantError(t, m.Save(path), "field factor of keras_test.secretive ", "not exported")
+
+	m = kit.Must(keras.NewSequential(keras.Input("x", 3), &secretive{note: "tagged"}))
+	kit.Check(t, m.Save(path))
+	kit.Check(t, m.Compile(keras.CompileOptions{Loss: &secretiveLoss{factor: 2}}))
+	kit.WantError(t, m.Save(path), "field factor of keras_test.secretiveLoss", "not exported")
+}

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 )
@@ -66,4 +67,33 @@ func CopyFields(dst, src any) {
 			held.Set(source)
 		}
 	})
+}
+
+// CheckExported refuses a struct that holds something in an unexported field, since a file would lose that. It passes
+// over a field that is tagged keras:"-", what other packages' embedded structs hold, and the fields that are missed at
+// once if they come back nil: pointers, interfaces and functions.
+func CheckExported(x any) error {
+	v, ok := structOf(x)
+	if !ok {
+		return nil
+	}
+	return checkExported(v, v.Type())
+}
+
+func checkExported(x reflect.Value, owner reflect.Type) error {
+	for sf, held := range x.Fields() {
+		switch kind := held.Kind(); {
+		case sf.Tag.Get("keras") == "-" || held.IsZero():
+		case sf.Anonymous && kind == reflect.Struct:
+			if sf.Type.PkgPath() == owner.PkgPath() {
+				if err := checkExported(held, owner); err != nil {
+					return err
+				}
+			}
+		case sf.IsExported() || kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Func || kind == reflect.Chan:
+		default:
+			return fmt.Errorf(`the field %s of %v is set but not exported, so a file would lose it; export it, or tag it keras:"-"`, sf.Name, owner)
+		}
+	}
+	return nil
 }

@@ -66,6 +66,8 @@ type Engine[Tensor, Layer, Argument, Call, Build, Variable, Weight any] interfac
 	Children(layer Layer) []Child[Layer]
 	// Walk visits a layer and all layers inside it, parents first, each once.
 	Walk(layer Layer, visit func(Layer))
+	// CheckExported refuses a layer that was given a value in an unexported field, other than by its Build or Call.
+	CheckExported(layer Layer) error
 	// CheckIntact refuses a layer if it, or one inside it, was copied or edited after it was built.
 	CheckIntact(layer Layer) (err error)
 	// OwnVariables returns a layer's variables without those of the layers inside it, in Keras's order.

@@ -21,7 +21,7 @@ type Gain struct {
 	// Leak is the share of the weight's gradient that is lost.
 	Leak float64
 	// forgotten is no argument, so it is not saved.
-	forgotten float64
+	forgotten float64 `keras:"-"`
 	gain      *keras.Variable
 }
 
