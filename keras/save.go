@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/argali-ml/argali/internal/codec"
@@ -30,10 +32,14 @@ type savedProgress struct {
 
 // Save writes a .keras file, which [Load] and Keras open: the layers, the weights and, if the model is
 // compiled, its loss, metrics and optimizer with its state. Whatever stops it, the file at path is the
-// old one or the new, never a part. Keras opens only a path that ends in ".keras".
+// old one or the new, never a part. Keras opens only a path that ends in ".keras", and one that ends
+// like another format, as in ".h5" or ".onnx", is refused.
 //
 // A program's own classes must have been given to [Register].
 func (m *Model) Save(path string) error {
+	if err := checkEnding(path, ".keras"); err != nil {
+		return err
+	}
 	return saveFile(path, func(w io.Writer) error {
 		_, err := m.WriteTo(w)
 		return err
@@ -41,8 +47,11 @@ func (m *Model) Save(path string) error {
 }
 
 // SaveWeights writes the weights and the optimizer's state, as atomically as [Model.Save]. Keras's
-// load_weights opens the file if path ends in ".weights.h5".
+// load_weights opens the file if path ends in ".weights.h5". One that ends like another format, as in ".keras", is refused.
 func (m *Model) SaveWeights(path string) error {
+	if err := checkEnding(path, ".h5"); err != nil {
+		return err
+	}
 	return saveFile(path, func(w io.Writer) error {
 		return m.whileIntact(func() error {
 			root, err := m.weightTree()
@@ -52,6 +61,22 @@ func (m *Model) SaveWeights(path string) error {
 			return hdf5.Encode(w, root)
 		})
 	})
+}
+
+// writers says what writes the format that each ending stands for.
+var writers = map[string]string{
+	".keras":       "a whole model, which Save writes",
+	".h5":          "weights alone, which SaveWeights writes",
+	".onnx":        "ONNX, which export.ONNX writes",
+	".safetensors": "safetensors, which export.Safetensors writes",
+}
+
+// checkEnding refuses a name that promises another format than the one of the ending own.
+func checkEnding(path, own string) error {
+	if ending := strings.ToLower(filepath.Ext(path)); ending != own && writers[ending] != "" {
+		return fmt.Errorf("saving %s: the ending %s stands for %s", path, ending, writers[ending])
+	}
+	return nil
 }
 
 func saveFile(path string, write func(io.Writer) error) error {

@@ -151,9 +151,12 @@ func TestAFailedSaveKeepsTheOldFile(t *testing.T) {
 
 	unregistered := kit.Must(keras.NewSequential(keras.Input("x", 3), plain(ops.Tanh)))
 	kit.WantError(t, unregistered.Save(path), path, "not registered")
+	kit.WantError(t, m.SaveWeights(path), path, "a whole model")
+	kit.WantError(t, m.Save(filepath.Join(folder, "model.h5")), "SaveWeights")
+	kit.WantError(t, m.Save(filepath.Join(folder, "model.ONNX")), "export.ONNX")
 	m.Layers()[0].(*layers.Dense).Units = 5
 	kit.WantError(t, m.Save(path), path, "Units was edited")
-	kit.WantError(t, m.SaveWeights(path), "Units was edited")
+	kit.WantError(t, m.SaveWeights(filepath.Join(folder, "model.weights.h5")), "Units was edited")
 	kit.WantError(t, new(keras.Model).Save(path), "not made by")
 	if !bytes.Equal(kit.Must(os.ReadFile(path)), before) || len(kit.Must(os.ReadDir(folder))) != 1 {
 		t.Error("the folder changed")
