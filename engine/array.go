@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -102,6 +103,9 @@ func (a *Array) Shape() []int { return slices.Clone(a.raw().Shape()) }
 // Reshape returns the same elements under another shape. One dimension may be -1, and takes the
 // rest. With no dimensions the result is a scalar.
 func (a *Array) Reshape(shape ...int) (*Array, error) {
+	if a == nil || a.raw().Size() != a.raw().Shape().Size() {
+		return nil, errors.New("cannot reshape a nil array, or one that NewArray did not make")
+	}
 	if err := checkDimensions(shape); err != nil {
 		return nil, err
 	}
@@ -128,4 +132,9 @@ func checkDimensions(shape []int) error {
 }
 
 // String describes the array, such as float32(60000, 28, 28).
-func (a *Array) String() string { return a.raw().Type().String() }
+func (a *Array) String() string {
+	if a == nil {
+		return "<nil>"
+	}
+	return a.raw().Type().String()
+}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -84,6 +85,8 @@ func ensureBuilt(layer Layer, args arguments) error {
 		if err := b.run(builder.Build); err != nil {
 			return err
 		}
+	} else if _, ok := layer.(interface{ Build(*Build) }); ok {
+		return errors.New("its Build method must return an error, or it would never be called")
 	}
 	state.frozen, state.frozenChosen = isFrozen(layer), true
 	state.self, state.arguments = state, codec.Fingerprint(layer)

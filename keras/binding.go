@@ -91,7 +91,7 @@ func (m *Model) bind(batch data.Batch, needsTarget func(output int) bool) (*bind
 		b.targets, b.weights = append(b.targets, target), append(b.weights, weight)
 	}
 	if needsTarget != nil {
-		problems = append(problems, b.checkMisspeltWeights())
+		problems = append(problems, b.checkMisspeltWeights(m.outputs))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return b, &DataError{Err: err}
@@ -170,11 +170,16 @@ func (b *binding) missing(role string, p port, column string, only bool, standIn
 }
 
 // checkMisspeltWeights keeps weights from being passed over like any other spare column.
-func (b *binding) checkMisspeltWeights() error {
+func (b *binding) checkMisspeltWeights(outputs []port) error {
+	known := []string{sampleWeight}
+	for _, out := range outputs {
+		known = append(known, out.name+"_"+sampleWeight)
+	}
 	for _, c := range b.columns {
 		near := levenshtein.ComputeDistance(strings.ToLower(c.name), sampleWeight) <= 2 || strings.HasSuffix(c.name, "_"+sampleWeight)
 		if !c.used && near && c.name != sampleWeight {
-			return fmt.Errorf("column %q weighs no output%s", c.name, codec.Suggest(c.name, []string{sampleWeight}))
+			others := slices.DeleteFunc(known, func(name string) bool { return name == c.name })
+			return fmt.Errorf("column %q weighs no output%s", c.name, codec.Suggest(c.name, others))
 		}
 	}
 	return nil

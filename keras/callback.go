@@ -103,6 +103,9 @@ func (e *Event) Logs() (Logs, error) {
 // Loss returns the entry "loss" of [Event.Logs] during a run of batches. It allocates nothing, and so
 // suits a callback that looks at every step.
 func (e *Event) Loss() (float64, error) {
+	if e.job == nil {
+		return 0, errors.New("the event is not part of a run of batches, so it has no loss")
+	}
 	e.Model.mutex.Lock()
 	defer e.Model.mutex.Unlock()
 	if err := e.job.claimMetrics(); err != nil {
@@ -154,6 +157,9 @@ func (e *Event) dropAverages() error {
 
 // Step returns the number of training steps that the model has taken, over all calls of Fit.
 func (e *Event) Step() int64 {
+	if e.Model == nil {
+		return 0
+	}
 	e.Model.mutex.Lock()
 	defer e.Model.mutex.Unlock()
 	return e.Model.steps

@@ -64,7 +64,9 @@ func together(ctx context.Context, strategy distribute.Strategy, work func(conte
 	switch {
 	case err != nil:
 		return err
-	case world == nil || world.Size() == 1 || ctx == nil:
+	case ctx == nil:
+		return errors.New("got a nil context")
+	case world == nil || world.Size() == 1:
 		return work(ctx, nil)
 	}
 	shared, interrupt := context.WithCancel(context.WithoutCancel(ctx))

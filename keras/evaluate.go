@@ -77,7 +77,7 @@ func (m *Model) evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 	return results, listeners.tell(TestEnd, shown.steps-1, nil)
 }
 
-var errEndless = errors.New("the data never ends; give a number of steps")
+func errEndless(option string) error { return fmt.Errorf("the data never ends; set %s", option) }
 
 var errNoRows = &DataError{Err: errors.New("the data has no rows")}
 
@@ -87,7 +87,7 @@ func (j *job) pass(ctx context.Context, batches data.Dataset[data.Batch], limit 
 		return fmt.Errorf("the number of steps must not be negative, but is %d", limit)
 	}
 	if limit == 0 && batches.IsEndless() {
-		return &DataError{Err: errEndless}
+		return &DataError{Err: errEndless("Steps")}
 	}
 	seed, _ := j.model.position()
 	count := 0

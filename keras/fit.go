@@ -141,8 +141,11 @@ func (m *Model) newFitting(batches data.Dataset[data.Batch], o FitOptions, c *cr
 	if err := cmp.Or(o.check(), batches.Err()); err != nil {
 		return nil, err
 	}
-	if endless := o.ValidationSteps == 0 && o.Validation.IsEndless(); endless || o.StepsPerEpoch == 0 && batches.IsEndless() {
-		return nil, &DataError{Validation: endless, Err: errEndless}
+	if o.ValidationSteps == 0 && o.Validation.IsEndless() {
+		return nil, &DataError{Validation: true, Err: errEndless("ValidationSteps")}
+	}
+	if o.StepsPerEpoch == 0 && batches.IsEndless() {
+		return nil, &DataError{Err: errEndless("StepsPerEpoch")}
 	}
 	o.Progress = c.progress(o.Progress)
 	if err := c.muster(m, o.Strategy, o.Callbacks, o.settings()...); err != nil {

@@ -235,7 +235,7 @@ func TestFitRefusesBeforeTheFirstStep(t *testing.T) {
 		`needs shape (None, 6, 6, 1), but column "x" has shape (None, 6, 5)`: {batches: narrow},
 		`validation data: input "image"`:                                     {good, keras.FitOptions{Validation: narrow}},
 		"no rows":                                                            {batches: good.Take(0)},
-		"never ends":                                                         {batches: good.RepeatForever()},
+		"never ends; set StepsPerEpoch":                                      {batches: good.RepeatForever()},
 		"validation data: the data never ends":                               {good, keras.FitOptions{Validation: good.RepeatForever()}},
 		"zero value":                                                         {},
 		"must not be negative":                                               {good, keras.FitOptions{Epochs: -1}},

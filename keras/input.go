@@ -35,16 +35,26 @@ type InputOptions struct {
 
 // InputWith is [Input] with all options.
 func InputWith(o InputOptions) Tensor {
-	if o.BatchSize < 0 || o.DType > String || slices.ContainsFunc(o.Shape, func(n int) bool { return n < 1 && n != None }) {
-		err := fmt.Errorf("input %q: needs a dtype, and dimensions that are positive or None, not %v of shape %v in batches of %d",
-			o.Name, o.DType, o.Shape, o.BatchSize)
-		return engine.Errorf("%w", &wiring.Error{Site: guard.Caller(), Err: err})
+	if err := o.check(); err != nil {
+		return engine.Errorf("%w", &wiring.Error{Site: guard.Caller(), Err: fmt.Errorf("input %q: %w", o.Name, err)})
 	}
 	shape := slices.Concat(prim.Shape{None}, o.Shape)
 	if o.BatchSize > 0 {
 		shape[0] = o.BatchSize
 	}
 	return internals.Source(&inputLayer{Name: o.Name}, prim.Type{DType: o.DType, Shape: shape})
+}
+
+func (o InputOptions) check() error {
+	switch {
+	case o.BatchSize < 0:
+		return fmt.Errorf("the batch size must not be negative, but is %d", o.BatchSize)
+	case o.DType > String:
+		return fmt.Errorf("its dtype cannot be %v", o.DType)
+	case slices.ContainsFunc(o.Shape, func(n int) bool { return n < 1 && n != None }):
+		return fmt.Errorf("needs dimensions that are positive or None, not the shape %v", o.Shape)
+	}
+	return nil
 }
 
 // inputLayer is the origin of an input.

@@ -1,6 +1,7 @@
 package keras_test
 
 import (
+	"context"
 	"io"
 	"slices"
 	"sync"
@@ -163,8 +164,14 @@ func (*forgetful) Call(_ *keras.Call, x keras.Tensor) keras.Tensor { return x }
 
 func (*forgetful) ResetState() error { panic("no state") }
 
+// unbuilt has a Build that is not that of a Builder.
+type unbuilt struct{ forgetful }
+
+func (*unbuilt) Build(*keras.Build) {}
+
 func TestNilAndUsersPanicsComeBackAsErrors(t *testing.T) {
 	var none *keras.Model
+	var noContext context.Context
 	x := keras.Input("x", 1)
 	for _, c := range []struct {
 		want string
@@ -176,6 +183,17 @@ func TestNilAndUsersPanicsComeBackAsErrors(t *testing.T) {
 		{"not made", none.ResetState},
 		{"not made", func() error { none.SetSeed(1); return none.OutputOf("dense").Err() }},
 		{"at least one input", func() error { _, err := keras.NewModel(none.Inputs(), none.Outputs()); return err }},
+		{"nil context", func() error { _, err := silent().Fit(noContext, labelled(1), keras.FitOptions{}); return err }},
+		{"nil array", func() error { _, err := data.Batch{}.Get("absent").Reshape(-1, 1); return err }},
+		{"nil array", func() error { _, err := new(keras.Array).Reshape(); return err }},
+		{"no loss", func() error { new(keras.Event).Step(); _, err := new(keras.Event).Loss(); return err }},
+		{"must return an error", func() error { return x.Apply(&unbuilt{}).Err() }},
+		{"positive or None, not the shape [0]", keras.Input("x", 0).Err},
+		{`did you mean "dense_sample_weight"`, func() error {
+			misspelt := data.Map(labelled(1), func(b data.Batch) (data.Batch, error) { return b.With("dence_sample_weight", b.Get("y")), nil })
+			_, err := silent().Evaluate(t.Context(), misspelt, keras.EvaluateOptions{})
+			return err
+		}},
 		{"writer is nil", func() error { return gain(1).Summary(nil) }},
 		{"no state", kit.Must(keras.NewSequential(x, &forgetful{})).ResetState},
 		{"embed keras.Base", func() error { keras.SetTrainable(&baseless{}, false); return x.Apply(&baseless{}).Err() }},

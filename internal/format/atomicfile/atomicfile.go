@@ -6,17 +6,21 @@ import (
 	"bufio"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 const (
 	bufferSize = 256 << 10
 	maxLinks   = 255
 )
+
+var errNoFolder = fmt.Errorf("its folder must be made first: %w", syscall.ENOENT)
 
 // Write creates or replaces the file at path with what write produces. If write
 // fails or panics, or the bytes cannot be stored, the old file stays as it was.
@@ -57,7 +61,9 @@ func resolve(path string) (string, error) {
 		// Paths stay uncleaned until their links are resolved: "link/.." is not ".".
 		folder, name := filepath.Split(path)
 		folder, err := filepath.EvalSymlinks(folder + ".")
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", errNoFolder
+		} else if err != nil {
 			return "", err
 		}
 		path = filepath.Join(folder, name)

@@ -149,7 +149,7 @@ func TestRefusals(t *testing.T) {
 	for path, want := range map[string]string{
 		"":      "the path is empty",
 		folder:  "write " + folder + ": is a folder",
-		missing: "write " + missing + ": ",
+		missing: "write " + missing + ": its folder must be made first",
 	} {
 		if err := Write(path, text("new")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Write(%q) = %v, want %q", path, err, want)
