@@ -257,9 +257,12 @@ func TestWhatAPredictorRefuses(t *testing.T) {
 	m, none := stack(t, keras.Input("value", 3), &layers.Dense{Units: 2}), keras.PredictorOptions{}
 	stateful := stack(t, keras.InputWith(keras.InputOptions{Shape: []int{2, 1}, BatchSize: 2}), &layers.LSTM{Units: 1, Stateful: true})
 	lengths := predictorOf[[]float32, float32](t, stack(t, keras.Input("x", keras.None, 1), &layers.Conv1D{Filters: 1, KernelSize: []int{3}}, &layers.GlobalMaxPooling1D{}))
+	targeted := stack(t, keras.Input("x", 3), &layers.Dense{Units: 3})
+	kit.Check(t, targeted.SetTarget(keras.Target{Column: "value"}))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, err := range map[string]error{
+		`did you mean "value"`:        second(keras.NewPredictor[[]float32, misspelt](targeted, none)),
 		"no field with that tag":      second(keras.NewPredictor[misspelt, []float32](m, none)),
 		"[4]float32 cannot hold":      second(keras.NewPredictor[[4]float32, []float32](m, none)),
 		"rows float32 cannot hold":    second(keras.NewPredictor[[]float32, float32](m, none)),

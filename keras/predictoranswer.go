@@ -29,6 +29,12 @@ func (p *ArrayPredictor) bindAnswers(row reflect.Type) ([]answerField, error) {
 	for _, out := range p.outputs {
 		names = append(names, out.Name)
 	}
+	tags := slices.Clone(names)
+	for _, t := range p.targets {
+		if t.Column != "" && !slices.Contains(tags, t.Column) {
+			tags = append(tags, t.Column)
+		}
+	}
 	var bound []answerField
 	for _, f := range fields {
 		a := answerField{Field: f, output: slices.Index(names, f.Column)}
@@ -42,7 +48,7 @@ func (p *ArrayPredictor) bindAnswers(row reflect.Type) ([]answerField, error) {
 			a.output = 0
 		}
 		if a.output < 0 {
-			err = errors.Join(err, fmt.Errorf("%v has a field tagged %q, but the model's outputs are %q%s", row, f.Column, names, codec.Suggest(f.Column, names)))
+			err = errors.Join(err, fmt.Errorf("%v has a field tagged %q, but the model's outputs are %q%s", row, f.Column, names, codec.Suggest(f.Column, tags)))
 			continue
 		}
 		out := p.outputs[a.output]
