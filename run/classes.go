@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -189,25 +188,23 @@ func (d *document) checkLabels(j *job, s *supply, key string, from *contents) {
 			return
 		}
 	}
-	count := max(width, 2) // one unit tells two classes apart
+	binary := width == 1 && feed.Activation(j.model.Outputs()[at]) == "sigmoid"
 	for _, class := range []label{classes[len(classes)-1], classes[0]} {
-		if class.name != "" || width < 1 || class.number >= 0 && class.number < count {
+		if binary && class.name == "" && class.number != 0 && class.number != 1 {
+			d.warnf(d.pos("data", key), "column %q has the label %v, but the output %q is a sigmoid, which lies between 0 and 1", found.column, class, output)
+			return
+		}
+		if class.name != "" || width < 2 || class.number >= 0 && class.number < width {
 			continue
 		}
 		row, _ := sig.Conform(s.batch(from.rows.Skip(found.extent[class][0]).Take(1), 1), from.sample)
 		if _, err := j.model.Evaluate(d.ctx, row, keras.EvaluateOptions{Progress: io.Discard}); err != nil {
-			if outside, ok := errors.AsType[*prim.RangeError](err); width == 1 && (!ok || !strings.Contains(outside.What, "label")) {
-				return // the number may be no label at all
-			}
 			mend := ""
 			if from.target != "" {
 				mend = fmt.Sprintf("; to make classes of any labels, read them as text with types: {%q: string}", found.column)
 			}
-			scores := fmt.Sprintf("%d scores, for the classes 0 to %d", width, width-1)
-			if width == 1 {
-				scores = "one score, for the classes 0 and 1"
-			}
-			d.reportData(key, fmt.Errorf("column %q has the label %v, but the output %q has %s%s", found.column, class, output, scores, mend))
+			d.reportData(key, fmt.Errorf("column %q has the label %v, but the output %q has %d scores, for the classes 0 to %d%s",
+				found.column, class, output, width, width-1, mend))
 			return
 		}
 	}

@@ -111,10 +111,3 @@ func TestALabelThatTheLossIgnoresIsAccepted(t *testing.T) {
 	wantLines(t, run.Check(t.Context(), write(t, "run.yaml", plain), quiet()), "run.yaml:12: …label -1")
 	check(t, run.Check(t.Context(), "run.yaml", quiet("compile.loss={SparseCategoricalCrossentropy: {ignore_class: -1}}")))
 }
-
-func TestOneUnitTakesLabelsOf0And1OnlyIfItsLossIsBinary(t *testing.T) {
-	workspace(t)
-	text := strings.NewReplacer("units: 3, activation: softmax", "units: 1, activation: sigmoid", "sparse_categorical", "binary").Replace(plain)
-	wantLines(t, run.Check(t.Context(), write(t, "run.yaml", text), quiet()), "run.yaml:12: …label 2…one score")
-	check(t, run.Check(t.Context(), "run.yaml", quiet("compile.loss=mse")))
-}

@@ -273,3 +273,11 @@ func TestVerbose(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelsThatASigmoidCannotReachGetAWarning(t *testing.T) {
+	workspace(t)
+	text := strings.NewReplacer("units: 3, activation: softmax", "units: 1, activation: sigmoid", "sparse_categorical", "binary").Replace(plain)
+	var said strings.Builder
+	check(t, run.Check(t.Context(), write(t, "run.yaml", text), run.Options{Progress: &said}))
+	wantLines(t, errors.New(strings.TrimSpace(said.String())), "run.yaml:12: warning: …label 2…sigmoid")
+}

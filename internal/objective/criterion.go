@@ -2,8 +2,10 @@ package objective
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
@@ -19,6 +21,7 @@ type criterion struct {
 	reduction   string
 	ignoreClass *int
 	tracker     *tracker // nil if the model has only this loss
+	warned      *sync.Once
 }
 
 func newCriterion(out Output) (criterion, error) {
@@ -32,7 +35,7 @@ func newCriterion(out Output) (criterion, error) {
 	if err != nil {
 		return criterion{}, err
 	}
-	k := criterion{name: nameOf(out.Loss), loss: loss}
+	k := criterion{name: nameOf(out.Loss), loss: loss, warned: new(sync.Once)}
 	k.ignoreClass, _ = codec.FieldOf[*int](loss, "IgnoreClass")
 	if k.reduction, _ = codec.FieldOf[string](loss, "Reduction"); k.reduction != "" && !slices.Contains(reductions, k.reduction) {
 		return k, fmt.Errorf("loss %s: unknown reduction %q%s", k.name, k.reduction, codec.Suggest(k.reduction, reductions))
@@ -47,19 +50,32 @@ func newCriterion(out Output) (criterion, error) {
 func (k criterion) judge(c *engine.Call, o *engine.Outcome) (engine.Tensor, error) {
 	values, err := valuesOf(o, k.loss.Loss)
 	if err == nil {
-		err = checkActivation(k.loss, o.Predictions)
-	}
-	if err == nil {
 		values = k.reduce(o, values)
 		err = values.Err()
 	}
 	if err != nil {
 		return values, fmt.Errorf("loss %s: %w", k.name, err)
 	}
+	if mistake := k.mismatch(o.Predictions); mistake != "" {
+		k.warned.Do(func() { slog.Warn(mistake, "loss", k.name) })
+	}
 	if k.tracker != nil {
 		err = k.tracker.add(c, values, ops.Size(o.Predictions, 0))
 	}
 	return values, err
+}
+
+// mismatch describes a last activation with which the loss computes, but not what was meant. Keras trains such
+// a model, so it is no error.
+func (k criterion) mismatch(predictions engine.Tensor) string {
+	fromLogits, _ := codec.FieldOf[bool](k.loss, "FromLogits")
+	switch softmax := !SoftmaxLogits(predictions, -1).IsZero(); {
+	case softmax && predictions.Dim(-1) == 1:
+		return "the output is the softmax of one unit, which is always 1; use a sigmoid"
+	case fromLogits && (softmax || !SigmoidLogits(predictions).IsZero()):
+		return "from_logits is set, but the output's activation has made probabilities already; drop one of the two"
+	}
+	return ""
 }
 
 func (k criterion) reduce(o *engine.Outcome, values engine.Tensor) engine.Tensor {

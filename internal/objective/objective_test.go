@@ -1,8 +1,10 @@
 package objective_test
 
 import (
+	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/argali-ml/argali/engine"
@@ -248,26 +250,23 @@ func TestUsersMistakesAreErrors(t *testing.T) {
 	wantError(t, err, "faulty_summarizer", "out of range")
 }
 
-func TestBinaryLossesRefuseOtherLabels(t *testing.T) {
-	for _, loss := range []engine.Loss{&losses.BinaryCrossentropy{}, &losses.BinaryFocalCrossentropy{}} {
-		b := batch{predictions: column(0, 0), activation: ops.Sigmoid}
-		b.targets = vector(1, 2)
-		wantError(t, failure(b, loss), "binary label", "is 2,")
-		b.targets = vector(-1, 1)
-		wantError(t, failure(b, loss), "binary label", "is -1,")
-		b.weights = vector(0, 1)
+func TestAnActivationThatDefeatsTheLossGetsAWarning(t *testing.T) {
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	want := func(b batch, loss engine.Loss, warning string) {
+		t.Helper()
+		log.Reset()
 		must(t, failure(b, loss))
-		b.targets, b.weights = vector(-0.1, 1.1), nil
-		must(t, failure(b, loss))
+		if got := log.String(); !strings.Contains(got, warning) || warning == "" && got != "" {
+			t.Errorf("the log is %q, want %q", got, warning)
+		}
 	}
-}
-
-func TestAnActivationThatDefeatsTheLossIsRefused(t *testing.T) {
 	unit := batch{predictions: column(0, 0), targets: vector(0, 1), activation: softmax}
-	wantError(t, failure(unit, &losses.BinaryCrossentropy{}), "softmax of one unit")
-	wantError(t, failure(unit, mse), "softmax of one unit")
+	want(unit, mse, "softmax of one unit")
 	unit.activation = ops.Sigmoid
-	wantError(t, failure(unit, &losses.BinaryCrossentropy{FromLogits: true}), "from_logits")
+	want(unit, &losses.BinaryCrossentropy{}, "")
+	want(unit, &losses.BinaryCrossentropy{FromLogits: true}, "from_logits")
 	classes := batch{predictions: filled(0, 2, 3), targets: vector(0, 1), activation: softmax}
-	wantError(t, failure(classes, &losses.SparseCategoricalCrossentropy{FromLogits: true}), "from_logits")
+	want(classes, &losses.SparseCategoricalCrossentropy{FromLogits: true}, "from_logits")
 }

@@ -1,12 +1,10 @@
 package objective
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/argali-ml/argali/engine"
-	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/graph"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/ops"
@@ -29,33 +27,6 @@ func Pair(o *engine.Outcome) (targets, predictions engine.Tensor) {
 		return ops.Squeeze(targets, -1), ops.Squeeze(predictions, -1)
 	}
 	return targets, predictions
-}
-
-// BinaryPair is [Pair] for targets that are probabilities. The step fails if one that has weight rounds to neither
-// 0 nor 1, as with the labels 1 and 2. The margin lets through what resizing an image leaves a little outside.
-func BinaryPair(o *engine.Outcome) (targets, predictions engine.Tensor) {
-	targets, predictions = Pair(o)
-	if targets.Err() != nil {
-		return targets, predictions
-	}
-	rounded := ops.Round(targets)
-	if !o.Weights.IsZero() {
-		rounded = ops.Where(ops.Equal(o.Weigh(ops.Ones(targets.Shape()...)), 0), 0, rounded)
-	}
-	// Only a check that the result depends on is made.
-	return ops.Where(ops.Less(ops.CheckRange(rounded, 2, "the binary label, rounded,"), 0), 0, targets), predictions
-}
-
-// checkActivation refuses a last activation with which a loss would compute, but not what was meant.
-func checkActivation(loss engine.Loss, predictions engine.Tensor) error {
-	fromLogits, _ := codec.FieldOf[bool](loss, "FromLogits")
-	switch softmax := !SoftmaxLogits(predictions, -1).IsZero(); {
-	case softmax && predictions.Dim(-1) == 1:
-		return errors.New("the output is the softmax of one unit, which is always 1; use a sigmoid")
-	case fromLogits && (softmax || !SigmoidLogits(predictions).IsZero()):
-		return errors.New("from_logits is set, but the output's activation has made probabilities already; drop one of the two")
-	}
-	return nil
 }
 
 // CheckAxis refuses an axis that x lacks, and the batch axis.

@@ -15,8 +15,7 @@ func init() {
 }
 
 // BinaryCrossentropy is the loss for yes-or-no targets, one for each unit. After a sigmoid it is
-// computed from the logits, so a unit that is sure and wrong still learns. Targets may lie between 0 and 1;
-// one that rounds to neither, such as -1 or 2, fails the step unless it has no weight.
+// computed from the logits, so a unit that is sure and wrong still learns.
 type BinaryCrossentropy struct {
 	Name      string `default:"binary_crossentropy"`
 	Reduction string `default:"sum_over_batch_size" null:"none"`
@@ -31,7 +30,7 @@ type BinaryCrossentropy struct {
 
 // Loss implements [engine.Loss].
 func (l *BinaryCrossentropy) Loss(o *engine.Outcome) engine.Tensor {
-	y, p := objective.BinaryPair(o)
+	y, p := objective.Pair(o)
 	return mean(binaryCrossentropy(smoothBinary(y, l.LabelSmoothing), p, l.FromLogits), codec.Filled(l).Axis)
 }
 

@@ -33,7 +33,7 @@ type BinaryFocalCrossentropy struct {
 
 // Loss implements [engine.Loss].
 func (l *BinaryFocalCrossentropy) Loss(o *engine.Outcome) engine.Tensor {
-	y, p := objective.BinaryPair(o)
+	y, p := objective.Pair(o)
 	args := codec.Filled(l)
 	if y = smoothBinary(y, l.LabelSmoothing); l.FromLogits {
 		p = ops.Sigmoid(p)
