@@ -15,7 +15,7 @@ const module = "github.com/argali-ml/argali/"
 
 // floors lists the folders from the top down. A package belongs to the longest one that holds it.
 var floors = [][]string{
-	{"cmd", "examples", "configs", "internal/predictonly", "internal/manual"},
+	{"cmd", "examples", "configs", "internal/predictonly", "internal/manual", "internal/released"},
 	{"run/cli"},
 	{"run"},
 	{"estimator"},
