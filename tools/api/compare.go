@@ -81,11 +81,8 @@ func (r *reach) walk(t types.Type) {
 			r.object(method)
 		}
 	case *types.Signature:
-		// No other module can make the key, so none can call a function that asks for it.
-		if t.Params().Len() == 0 || t.Params().At(0).Type().String() != r.module+"/internal/wiring.Key" {
-			r.walk(t.Params())
-			r.walk(t.Results())
-		}
+		r.walk(t.Params())
+		r.walk(t.Results())
 	case *types.Tuple:
 		for v := range t.Variables() {
 			r.walk(v.Type())
