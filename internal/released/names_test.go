@@ -20,7 +20,7 @@ const namesFile = "names.txt"
 
 func TestNamesAndDefaultsRemain(t *testing.T) {
 	now, kept := currentNames(t), 0
-	for _, path := range testkit.Must(filepath.Glob(filepath.Join("testdata/*", namesFile))) {
+	for _, path := range testkit.Must(filepath.Glob(filepath.Join(everyRelease, namesFile))) {
 		for line := range strings.Lines(string(testkit.Must(os.ReadFile(path)))) {
 			if kept++; !now[strings.TrimSpace(line)] {
 				t.Errorf("%s has what is no longer so: %s", path, strings.TrimSpace(line))
