@@ -83,8 +83,7 @@ func (s *schedule) place() (map[*value]span, int) {
 				spans[v] = spans[dying[i]]
 				dying = slices.Delete(dying, i, i+1)
 			} else {
-				lines := (v.typ.Bytes() + parallel.CacheLine - 1) / parallel.CacheLine
-				spans[v] = space.take(lines * parallel.CacheLine / 4)
+				spans[v] = space.take(floatsInWholeLines(v.typ))
 			}
 		}
 		for _, v := range dying {
@@ -93,6 +92,10 @@ func (s *schedule) place() (map[*value]span, int) {
 	}
 	s.account(spans)
 	return spans, space.size
+}
+
+func floatsInWholeLines(typ prim.Type) int {
+	return (typ.Bytes() + parallel.CacheLine - 1) / parallel.CacheLine * parallel.CacheLine / 4
 }
 
 // allocate gives memory to every computed value that has none, and returns the arena's bytes.

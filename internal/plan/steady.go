@@ -38,8 +38,10 @@ func (s *schedule) steady() map[*value]bool {
 // What the others read of those results gets memory of its own, whose size is returned too.
 func (s *schedule) hoistSteady(w *parallel.Workspace) (count, bytes int) {
 	steady := s.steady()
-	var front, rest []*node
-	read := slices.Clone(s.outputs)
+	var (
+		front, rest []*node
+		read        []*value
+	)
 	for _, n := range s.nodes {
 		if slices.ContainsFunc(n.out, func(v *value) bool { return steady[v] }) {
 			front = append(front, n)
@@ -47,20 +49,25 @@ func (s *schedule) hoistSteady(w *parallel.Workspace) (count, bytes int) {
 			rest, read = append(rest, n), append(read, n.in...)
 		}
 	}
-	for _, v := range read {
+	// They lie in one piece, which can have huge pages, and in the order of their use, so that a kernel
+	// that asks for memory past its own weights gets those of the next.
+	starts, floats := map[*value]int{}, 0
+	for _, v := range append(read, s.outputs...) {
 		if v == nil {
 			continue
 		}
 		if v = v.root(); steady[v] && v.producer != nil && v.memory == nil {
 			w.Spend(v.typ.Footprint())
-			floats := (v.typ.Bytes() + 3) / 4
-			v.memory = prim.Header(v.typ)
-			v.memory.Point(prim.Wrap(parallel.Aligned(floats), prim.Shape{floats}), 0)
-			bytes += v.typ.Bytes()
+			v.memory, starts[v] = prim.Header(v.typ), floats
+			floats += floatsInWholeLines(v.typ)
 		}
 	}
+	memory := prim.Wrap(parallel.Aligned(floats), prim.Shape{floats})
+	for v, start := range starts {
+		v.memory.Point(memory, start)
+	}
 	s.nodes = slices.Concat(front, rest)
-	return len(front), bytes
+	return len(front), memory.Type().Bytes()
 }
 
 // prologue is the calls at the front of a program that are repeated only after a state has changed.
