@@ -28,3 +28,13 @@ func packColumnsAVX2(dst *float32, src *float32, stride int, depth int)
 //
 //go:noescape
 func addDotsAVX2(sums *[8]float32, matrix *float32, vector *float32, stride int, depth int)
+
+// slide1AVX2 computes a line whose windows are 1 apart.
+//
+//go:noescape
+func slide1AVX2(k *line)
+
+// slide2AVX2 computes a line whose windows are 2 apart.
+//
+//go:noescape
+func slide2AVX2(k *line)

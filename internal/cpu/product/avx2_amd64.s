@@ -111,17 +111,24 @@ nextTile10:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip12
+	JNE        skip13
+	MOVQ       block_ahead+0(DI), BX
+	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip13
+	JL         skip14
 
-loop14:
+loop15:
+	PREFETCHT1   (BX)
+	ADDQ         DX, BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -205,23 +212,27 @@ loop14:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop14
+	JGE          loop15
+
+skip14:
+	ADDQ  $+4, CX
+	MOVQ  BX, block_ahead+0(DI)
+	TESTQ CX, CX
+	JE    summed12
+	MOVQ  $+64, DX
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
 skip13:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
-
-skip12:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip15
+	JNE  skip16
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip16
+	JL   skip17
 
-loop17:
+loop18:
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -305,20 +316,20 @@ loop17:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop17
+	JGE          loop18
 
-skip16:
+skip17:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
 	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip15:
+skip16:
 	SUBQ $+4, CX
-	JL   skip18
+	JL   skip19
 
-loop19:
+loop20:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -409,14 +420,14 @@ loop19:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop19
+	JGE          loop20
 
-skip18:
+skip19:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip20
+	JL   skip21
 
-loop21:
+loop22:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -441,10 +452,12 @@ loop21:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop21
+	JGE          loop22
 
-skip20:
-	ADDQ    $+1, CX
+skip21:
+	ADDQ $+1, CX
+
+summed12:
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
 	ADDQ    block_cRows+0(DI), BX
@@ -452,7 +465,7 @@ skip20:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip23
+	JE      skip24
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -469,12 +482,12 @@ skip20:
 	VADDPS  Y14, Y9, Y9
 	VADDPS  Y14, Y11, Y11
 
-skip23:
+skip24:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip24
+	JE      skip25
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip25
+	JNE     skip26
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -507,9 +520,9 @@ skip23:
 	VMOVUPS Y10, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 32(SI)(AX*4)
-	JMP     stored22
+	JMP     stored23
 
-skip25:
+skip26:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -529,10 +542,10 @@ skip25:
 	VADDPS (SI)(AX*4), Y10, Y10
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
-skip24:
+skip25:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip26
+	JE           skip27
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -546,7 +559,7 @@ skip24:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip27
+	JE           skip28
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -561,11 +574,11 @@ skip24:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
+skip28:
 skip27:
-skip26:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip28
+	JE     skip29
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -598,7 +611,7 @@ skip26:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip28:
+skip29:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -618,18 +631,16 @@ skip28:
 	VMOVUPS Y10, (SI)(AX*4)
 	VMOVUPS Y11, 32(SI)(AX*4)
 
-stored22:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile10
+stored23:
+	ADDQ $+16, R14
+	JMP  nextTile10
 
 skip11:
 	TESTQ   CX, CX
-	JE      endOfRows29
+	JE      endOfRows30
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip30
+	JLE     skip31
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -645,14 +656,17 @@ skip11:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip31
+	JL     skip33
 
-loop32:
+loop34:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -743,14 +757,14 @@ loop32:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop32
+	JGE          loop34
 
-skip31:
+skip33:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip33
+	JL   skip35
 
-loop34:
+loop36:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -775,9 +789,9 @@ loop34:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop34
+	JGE          loop36
 
-skip33:
+skip35:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -786,7 +800,7 @@ skip33:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip36
+	JE         skip38
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -803,12 +817,12 @@ skip33:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip36:
+skip38:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip37
+	JE      skip39
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip38
+	JNE     skip40
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -847,9 +861,9 @@ skip36:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored35
+	JMP        stored37
 
-skip38:
+skip40:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -875,10 +889,10 @@ skip38:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip37:
+skip39:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip39
+	JE           skip41
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -892,7 +906,7 @@ skip37:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip40
+	JE           skip42
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -907,11 +921,11 @@ skip37:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip40:
-skip39:
+skip42:
+skip41:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip41
+	JE         skip43
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -950,7 +964,7 @@ skip39:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip41:
+skip43:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -970,11 +984,11 @@ skip41:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored35:
-	JMP endOfRows29
+stored37:
+	JMP endOfRows30
 
-skip30:
-	JL skip42
+skip31:
+	JL skip44
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -984,14 +998,17 @@ skip30:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip43
+	JL     skip46
 
-loop44:
+loop47:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1054,14 +1071,14 @@ loop44:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop44
+	JGE          loop47
 
-skip43:
+skip46:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip45
+	JL   skip48
 
-loop46:
+loop49:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1079,9 +1096,9 @@ loop46:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop46
+	JGE          loop49
 
-skip45:
+skip48:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -1090,7 +1107,7 @@ skip45:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip48
+	JE      skip51
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -1100,12 +1117,12 @@ skip45:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip48:
+skip51:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip49
+	JE      skip52
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip50
+	JNE     skip53
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1126,9 +1143,9 @@ skip48:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored47
+	JMP     stored50
 
-skip50:
+skip53:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -1142,10 +1159,10 @@ skip50:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip49:
+skip52:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip51
+	JE           skip54
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1153,7 +1170,7 @@ skip49:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip52
+	JE           skip55
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1162,11 +1179,11 @@ skip49:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip52:
-skip51:
+skip55:
+skip54:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip53
+	JE     skip56
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -1187,7 +1204,7 @@ skip51:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip53:
+skip56:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -1201,10 +1218,10 @@ skip53:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored47:
-	JMP endOfRows29
+stored50:
+	JMP endOfRows30
 
-skip42:
+skip44:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -1213,14 +1230,17 @@ skip42:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip54
+	JL     skip58
 
-loop55:
+loop59:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1283,14 +1303,14 @@ loop55:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop55
+	JGE          loop59
 
-skip54:
+skip58:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip56
+	JL   skip60
 
-loop57:
+loop61:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1308,9 +1328,9 @@ loop57:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop57
+	JGE          loop61
 
-skip56:
+skip60:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -1319,7 +1339,7 @@ skip56:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip59
+	JE         skip63
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1329,12 +1349,12 @@ skip56:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip59:
+skip63:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip60
+	JE      skip64
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip61
+	JNE     skip65
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -1361,9 +1381,9 @@ skip59:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored58
+	JMP        stored62
 
-skip61:
+skip65:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -1383,10 +1403,10 @@ skip61:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip60:
+skip64:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip62
+	JE           skip66
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1394,7 +1414,7 @@ skip60:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip63
+	JE           skip67
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1403,11 +1423,11 @@ skip60:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip63:
-skip62:
+skip67:
+skip66:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip64
+	JE         skip68
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -1434,7 +1454,7 @@ skip62:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip64:
+skip68:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -1448,8 +1468,8 @@ skip64:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored58:
-endOfRows29:
+stored62:
+endOfRows30:
 	ADDQ $+6, (SP)
 	JMP  nextRows1
 
@@ -1472,11 +1492,11 @@ height7:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile65:
+nextTile69:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip66
+	JL   skip70
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -1505,17 +1525,24 @@ nextTile65:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip67
+	JNE        skip72
+	MOVQ       block_ahead+0(DI), BX
+	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip68
+	JL         skip73
 
-loop69:
+loop74:
+	PREFETCHT1   (BX)
+	ADDQ         DX, BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1587,23 +1614,27 @@ loop69:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop69
+	JGE          loop74
 
-skip68:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
+skip73:
+	ADDQ  $+4, CX
+	MOVQ  BX, block_ahead+0(DI)
+	TESTQ CX, CX
+	JE    summed71
+	MOVQ  $+64, DX
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
-skip67:
+skip72:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip70
+	JNE  skip75
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip71
+	JL   skip76
 
-loop72:
+loop77:
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1675,20 +1706,20 @@ loop72:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop72
+	JGE          loop77
 
-skip71:
+skip76:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
 	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip70:
+skip75:
 	SUBQ $+4, CX
-	JL   skip73
+	JL   skip78
 
-loop74:
+loop79:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1767,14 +1798,14 @@ loop74:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop74
+	JGE          loop79
 
-skip73:
+skip78:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip75
+	JL   skip80
 
-loop76:
+loop81:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -1796,10 +1827,12 @@ loop76:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop76
+	JGE          loop81
 
-skip75:
-	ADDQ    $+1, CX
+skip80:
+	ADDQ $+1, CX
+
+summed71:
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
 	ADDQ    block_cRows+0(DI), BX
@@ -1807,7 +1840,7 @@ skip75:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip78
+	JE      skip83
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -1822,12 +1855,12 @@ skip75:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip78:
+skip83:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip79
+	JE      skip84
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip80
+	JNE     skip85
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -1855,9 +1888,9 @@ skip78:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored77
+	JMP     stored82
 
-skip80:
+skip85:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -1874,10 +1907,10 @@ skip80:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip79:
+skip84:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip81
+	JE           skip86
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -1889,7 +1922,7 @@ skip79:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip82
+	JE           skip87
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -1902,11 +1935,11 @@ skip79:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip82:
-skip81:
+skip87:
+skip86:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip83
+	JE     skip88
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -1934,7 +1967,7 @@ skip81:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip83:
+skip88:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -1951,18 +1984,16 @@ skip83:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored77:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile65
+stored82:
+	ADDQ $+16, R14
+	JMP  nextTile69
 
-skip66:
+skip70:
 	TESTQ   CX, CX
-	JE      endOfRows84
+	JE      endOfRows89
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip85
+	JLE     skip90
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -1976,14 +2007,17 @@ skip66:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip86
+	JL     skip92
 
-loop87:
+loop93:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2062,14 +2096,14 @@ loop87:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop87
+	JGE          loop93
 
-skip86:
+skip92:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip88
+	JL   skip94
 
-loop89:
+loop95:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2091,9 +2125,9 @@ loop89:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop89
+	JGE          loop95
 
-skip88:
+skip94:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2102,7 +2136,7 @@ skip88:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip91
+	JE         skip97
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -2117,12 +2151,12 @@ skip88:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip91:
+skip97:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip92
+	JE      skip98
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip93
+	JNE     skip99
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2155,9 +2189,9 @@ skip91:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored90
+	JMP        stored96
 
-skip93:
+skip99:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -2179,10 +2213,10 @@ skip93:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip92:
+skip98:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip94
+	JE           skip100
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -2194,7 +2228,7 @@ skip92:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip95
+	JE           skip101
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2207,11 +2241,11 @@ skip92:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip95:
-skip94:
+skip101:
+skip100:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip96
+	JE         skip102
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -2244,7 +2278,7 @@ skip94:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip96:
+skip102:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -2261,11 +2295,11 @@ skip96:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored90:
-	JMP endOfRows84
+stored96:
+	JMP endOfRows89
 
-skip85:
-	JL skip97
+skip90:
+	JL skip103
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -2274,14 +2308,17 @@ skip85:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip98
+	JL     skip105
 
-loop99:
+loop106:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2336,14 +2373,14 @@ loop99:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop99
+	JGE          loop106
 
-skip98:
+skip105:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip100
+	JL   skip107
 
-loop101:
+loop108:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2359,9 +2396,9 @@ loop101:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop101
+	JGE          loop108
 
-skip100:
+skip107:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -2370,7 +2407,7 @@ skip100:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip103
+	JE      skip110
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -2379,12 +2416,12 @@ skip100:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip103:
+skip110:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip104
+	JE      skip111
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip105
+	JNE     skip112
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -2402,9 +2439,9 @@ skip103:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored102
+	JMP     stored109
 
-skip105:
+skip112:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -2416,17 +2453,17 @@ skip105:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip104:
+skip111:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip106
+	JE           skip113
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip107
+	JE           skip114
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2434,11 +2471,11 @@ skip104:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip107:
-skip106:
+skip114:
+skip113:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip108
+	JE     skip115
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -2456,7 +2493,7 @@ skip106:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip108:
+skip115:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -2468,10 +2505,10 @@ skip108:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored102:
-	JMP endOfRows84
+stored109:
+	JMP endOfRows89
 
-skip97:
+skip103:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -2479,14 +2516,17 @@ skip97:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip109
+	JL     skip117
 
-loop110:
+loop118:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2541,14 +2581,14 @@ loop110:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop110
+	JGE          loop118
 
-skip109:
+skip117:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip111
+	JL   skip119
 
-loop112:
+loop120:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2564,9 +2604,9 @@ loop112:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop112
+	JGE          loop120
 
-skip111:
+skip119:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -2575,7 +2615,7 @@ skip111:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip114
+	JE         skip122
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2584,12 +2624,12 @@ skip111:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip114:
+skip122:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip115
+	JE      skip123
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip116
+	JNE     skip124
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -2612,9 +2652,9 @@ skip114:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored113
+	JMP        stored121
 
-skip116:
+skip124:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -2631,17 +2671,17 @@ skip116:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip115:
+skip123:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip117
+	JE           skip125
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip118
+	JE           skip126
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -2649,11 +2689,11 @@ skip115:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip118:
-skip117:
+skip126:
+skip125:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip119
+	JE         skip127
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -2676,7 +2716,7 @@ skip117:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip119:
+skip127:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -2688,8 +2728,8 @@ skip119:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored113:
-endOfRows84:
+stored121:
+endOfRows89:
 	ADDQ $+5, (SP)
 	JMP  nextRows1
 
@@ -2710,11 +2750,11 @@ height6:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile120:
+nextTile128:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip121
+	JL   skip129
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -2739,17 +2779,24 @@ nextTile120:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
-	JNE        skip122
+	JNE        skip131
+	MOVQ       block_ahead+0(DI), BX
+	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
-	JL         skip123
+	JL         skip132
 
-loop124:
+loop133:
+	PREFETCHT1   (BX)
+	ADDQ         DX, BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2809,23 +2856,27 @@ loop124:
 	ADDQ         $+4, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop124
+	JGE          loop133
 
-skip123:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
+skip132:
+	ADDQ  $+4, CX
+	MOVQ  BX, block_ahead+0(DI)
+	TESTQ CX, CX
+	JE    summed130
+	MOVQ  $+64, DX
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
-skip122:
+skip131:
 	CMPQ block_aStep+0(DI), $+16
-	JNE  skip125
+	JNE  skip134
 	XORQ AX, AX
 	SUBQ $+4, CX
-	JL   skip126
+	JL   skip135
 
-loop127:
+loop136:
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2885,20 +2936,20 @@ loop127:
 	ADDQ         $+64, AX
 	ADDQ         $+256, SI
 	SUBQ         $+4, CX
-	JGE          loop127
+	JGE          loop136
 
-skip126:
+skip135:
 	ADDQ $+4, CX
 	MOVQ block_aColumns+8(DI), AX
 	SUBQ CX, AX
 	MOVQ block_aColumns+0(DI), BX
 	LEAQ (BX)(AX*8), BX
 
-skip125:
+skip134:
 	SUBQ $+4, CX
-	JL   skip128
+	JL   skip137
 
-loop129:
+loop138:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2965,14 +3016,14 @@ loop129:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop129
+	JGE          loop138
 
-skip128:
+skip137:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip130
+	JL   skip139
 
-loop131:
+loop140:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2991,10 +3042,12 @@ loop131:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop131
+	JGE          loop140
 
-skip130:
-	ADDQ    $+1, CX
+skip139:
+	ADDQ $+1, CX
+
+summed130:
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
 	ADDQ    block_cRows+0(DI), BX
@@ -3002,7 +3055,7 @@ skip130:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip133
+	JE      skip142
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3015,12 +3068,12 @@ skip130:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip133:
+skip142:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip134
+	JE      skip143
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip135
+	JNE     skip144
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3043,9 +3096,9 @@ skip133:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored132
+	JMP     stored141
 
-skip135:
+skip144:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3059,10 +3112,10 @@ skip135:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip134:
+skip143:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip136
+	JE           skip145
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3072,7 +3125,7 @@ skip134:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip137
+	JE           skip146
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3083,11 +3136,11 @@ skip134:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip137:
-skip136:
+skip146:
+skip145:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip138
+	JE     skip147
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3110,7 +3163,7 @@ skip136:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip138:
+skip147:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -3124,18 +3177,16 @@ skip138:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored132:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile120
+stored141:
+	ADDQ $+16, R14
+	JMP  nextTile128
 
-skip121:
+skip129:
 	TESTQ   CX, CX
-	JE      endOfRows139
+	JE      endOfRows148
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip140
+	JLE     skip149
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -3147,14 +3198,17 @@ skip121:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip141
+	JL     skip151
 
-loop142:
+loop152:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3221,14 +3275,14 @@ loop142:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop142
+	JGE          loop152
 
-skip141:
+skip151:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip143
+	JL   skip153
 
-loop144:
+loop154:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -3247,9 +3301,9 @@ loop144:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop144
+	JGE          loop154
 
-skip143:
+skip153:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -3258,7 +3312,7 @@ skip143:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip146
+	JE         skip156
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -3271,12 +3325,12 @@ skip143:
 	VADDPS     Y14, Y5, Y5
 	VADDPS     Y14, Y7, Y7
 
-skip146:
+skip156:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip147
+	JE      skip157
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip148
+	JNE     skip158
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -3303,9 +3357,9 @@ skip146:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored145
+	JMP        stored155
 
-skip148:
+skip158:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -3323,10 +3377,10 @@ skip148:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 
-skip147:
+skip157:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip149
+	JE           skip159
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3336,7 +3390,7 @@ skip147:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip150
+	JE           skip160
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3347,11 +3401,11 @@ skip147:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip150:
-skip149:
+skip160:
+skip159:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip151
+	JE         skip161
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -3378,7 +3432,7 @@ skip149:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y7, Y7
 
-skip151:
+skip161:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -3392,11 +3446,11 @@ skip151:
 	VMOVUPS    Y6, (SI)(AX*4)
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 
-stored145:
-	JMP endOfRows139
+stored155:
+	JMP endOfRows148
 
-skip140:
-	JL skip152
+skip149:
+	JL skip162
 
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
@@ -3404,187 +3458,9 @@ skip140:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+4, CX
-	JL     skip153
-
-loop154:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         8(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         16(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	MOVQ         24(BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	ADDQ         $+32, BX
-	SUBQ         $+4, CX
-	JGE          loop154
-
-skip153:
-	ADDQ $+4, CX
-	SUBQ $+1, CX
-	JL   skip155
-
-loop156:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VBROADCASTSS (R9)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R10)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VBROADCASTSS (R11)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y3
-	ADDQ         DX, SI
-	ADDQ         $+8, BX
-	SUBQ         $+1, CX
-	JGE          loop156
-
-skip155:
-	ADDQ    $+1, CX
-	MOVQ    (SP), BX
-	SHLQ    $0x03, BX
-	ADDQ    block_cRows+0(DI), BX
-	MOVQ    block_c+0(DI), SI
-	LEAQ    (SI)(R14*4), SI
-	MOVQ    block_bias+0(DI), CX
-	TESTQ   CX, CX
-	JE      skip158
-	LEAQ    (CX)(R14*4), CX
-	VMOVUPS (CX), Y14
-	VADDPS  Y14, Y0, Y0
-	VADDPS  Y14, Y1, Y1
-	VADDPS  Y14, Y2, Y2
-	VADDPS  Y14, Y3, Y3
-
-skip158:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip159
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip160
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ    (BX), AX
-	VADDPS  (SI)(AX*4), Y0, Y0
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VADDPS  (SI)(AX*4), Y1, Y1
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VADDPS  (SI)(AX*4), Y2, Y2
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VADDPS  (SI)(AX*4), Y3, Y3
-	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored157
-
-skip160:
-	MOVQ   (BX), AX
-	VADDPS (SI)(AX*4), Y0, Y0
-	MOVQ   8(BX), AX
-	VADDPS (SI)(AX*4), Y1, Y1
-	MOVQ   16(BX), AX
-	VADDPS (SI)(AX*4), Y2, Y2
-	MOVQ   24(BX), AX
-	VADDPS (SI)(AX*4), Y3, Y3
-
-skip159:
-	VXORPS       Y13, Y13, Y13
-	CMPB         block_relu+0(DI), $0x00
-	JE           skip161
-	VMAXPS       Y0, Y13, Y0
-	VMAXPS       Y1, Y13, Y1
-	VMAXPS       Y2, Y13, Y2
-	VMAXPS       Y3, Y13, Y3
-	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip162
-	VBROADCASTSS block_ceiling+0(DI), Y14
-	VMINPS       Y0, Y14, Y0
-	VMINPS       Y1, Y14, Y1
-	VMINPS       Y2, Y14, Y2
-	VMINPS       Y3, Y14, Y3
-
-skip162:
-skip161:
-	MOVQ   block_gate+0(DI), DX
-	TESTQ  DX, DX
-	JE     skip163
-	LEAQ   (DX)(R14*4), DX
-	MOVQ   (BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y0, Y0
-	MOVQ   8(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y1, Y1
-	MOVQ   16(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y2, Y2
-	MOVQ   24(BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y3, Y3
-
-skip163:
-	MOVQ    (BX), AX
-	VMOVUPS Y0, (SI)(AX*4)
-	MOVQ    8(BX), AX
-	VMOVUPS Y1, (SI)(AX*4)
-	MOVQ    16(BX), AX
-	VMOVUPS Y2, (SI)(AX*4)
-	MOVQ    24(BX), AX
-	VMOVUPS Y3, (SI)(AX*4)
-
-stored157:
-	JMP endOfRows139
-
-skip152:
-	// A tile of 4 by 8.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
@@ -3594,7 +3470,7 @@ skip152:
 
 loop165:
 	MOVQ         (BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3605,7 +3481,7 @@ loop165:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         8(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3616,7 +3492,7 @@ loop165:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         16(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3627,7 +3503,7 @@ loop165:
 	VFMADD231PS  Y14, Y12, Y3
 	ADDQ         DX, SI
 	MOVQ         24(BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3648,7 +3524,7 @@ skip164:
 
 loop167:
 	MOVQ         (BX), AX
-	VMASKMOVPS   (SI), Y15, Y12
+	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VBROADCASTSS (R9)(AX*4), Y14
@@ -3663,21 +3539,21 @@ loop167:
 	JGE          loop167
 
 skip166:
-	ADDQ       $+1, CX
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
-	MOVQ       block_bias+0(DI), CX
-	TESTQ      CX, CX
-	JE         skip169
-	LEAQ       (CX)(R14*4), CX
-	VMASKMOVPS (CX), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	VADDPS     Y14, Y1, Y1
-	VADDPS     Y14, Y2, Y2
-	VADDPS     Y14, Y3, Y3
+	ADDQ    $+1, CX
+	MOVQ    (SP), BX
+	SHLQ    $0x03, BX
+	ADDQ    block_cRows+0(DI), BX
+	MOVQ    block_c+0(DI), SI
+	LEAQ    (SI)(R14*4), SI
+	MOVQ    block_bias+0(DI), CX
+	TESTQ   CX, CX
+	JE      skip169
+	LEAQ    (CX)(R14*4), CX
+	VMOVUPS (CX), Y14
+	VADDPS  Y14, Y0, Y0
+	VADDPS  Y14, Y1, Y1
+	VADDPS  Y14, Y2, Y2
+	VADDPS  Y14, Y3, Y3
 
 skip169:
 	CMPB    block_accumulate+0(DI), $0x00
@@ -3687,37 +3563,29 @@ skip169:
 	JNE     skip171
 
 	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ       (BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	MOVQ       8(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	MOVQ       16(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y2, Y2
-	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	MOVQ       24(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
-	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored168
+	MOVQ    (BX), AX
+	VADDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VADDPS  (SI)(AX*4), Y1, Y1
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VADDPS  (SI)(AX*4), Y2, Y2
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VADDPS  (SI)(AX*4), Y3, Y3
+	VMOVUPS Y3, (SI)(AX*4)
+	JMP     stored168
 
 skip171:
-	MOVQ       (BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y0, Y0
-	MOVQ       8(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	MOVQ       16(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y2, Y2
-	MOVQ       24(BX), AX
-	VMASKMOVPS (SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y3, Y3
+	MOVQ   (BX), AX
+	VADDPS (SI)(AX*4), Y0, Y0
+	MOVQ   8(BX), AX
+	VADDPS (SI)(AX*4), Y1, Y1
+	MOVQ   16(BX), AX
+	VADDPS (SI)(AX*4), Y2, Y2
+	MOVQ   24(BX), AX
+	VADDPS (SI)(AX*4), Y3, Y3
 
 skip170:
 	VXORPS       Y13, Y13, Y13
@@ -3737,9 +3605,201 @@ skip170:
 
 skip173:
 skip172:
+	MOVQ   block_gate+0(DI), DX
+	TESTQ  DX, DX
+	JE     skip174
+	LEAQ   (DX)(R14*4), DX
+	MOVQ   (BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y0, Y0
+	MOVQ   8(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y1, Y1
+	MOVQ   16(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y2, Y2
+	MOVQ   24(BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y3, Y3
+
+skip174:
+	MOVQ    (BX), AX
+	VMOVUPS Y0, (SI)(AX*4)
+	MOVQ    8(BX), AX
+	VMOVUPS Y1, (SI)(AX*4)
+	MOVQ    16(BX), AX
+	VMOVUPS Y2, (SI)(AX*4)
+	MOVQ    24(BX), AX
+	VMOVUPS Y3, (SI)(AX*4)
+
+stored168:
+	JMP endOfRows148
+
+skip162:
+	// A tile of 4 by 8.
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+4, CX
+	JL     skip176
+
+loop177:
+	MOVQ         (BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         8(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         16(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	MOVQ         24(BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	ADDQ         $+32, BX
+	SUBQ         $+4, CX
+	JGE          loop177
+
+skip176:
+	ADDQ $+4, CX
+	SUBQ $+1, CX
+	JL   skip178
+
+loop179:
+	MOVQ         (BX), AX
+	VMASKMOVPS   (SI), Y15, Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         DX, SI
+	ADDQ         $+8, BX
+	SUBQ         $+1, CX
+	JGE          loop179
+
+skip178:
+	ADDQ       $+1, CX
+	MOVQ       (SP), BX
+	SHLQ       $0x03, BX
+	ADDQ       block_cRows+0(DI), BX
+	MOVQ       block_c+0(DI), SI
+	LEAQ       (SI)(R14*4), SI
+	MOVQ       block_bias+0(DI), CX
+	TESTQ      CX, CX
+	JE         skip181
+	LEAQ       (CX)(R14*4), CX
+	VMASKMOVPS (CX), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	VADDPS     Y14, Y1, Y1
+	VADDPS     Y14, Y2, Y2
+	VADDPS     Y14, Y3, Y3
+
+skip181:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip182
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip183
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ       (BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	VMASKMOVPS Y0, Y15, (SI)(AX*4)
+	MOVQ       8(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	VMASKMOVPS Y1, Y15, (SI)(AX*4)
+	MOVQ       16(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	VMASKMOVPS Y2, Y15, (SI)(AX*4)
+	MOVQ       24(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	VMASKMOVPS Y3, Y15, (SI)(AX*4)
+	JMP        stored180
+
+skip183:
+	MOVQ       (BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	MOVQ       8(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	MOVQ       16(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	MOVQ       24(BX), AX
+	VMASKMOVPS (SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+
+skip182:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip184
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y13, Y3
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip185
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip185:
+skip184:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip174
+	JE         skip186
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -3758,7 +3818,7 @@ skip172:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip174:
+skip186:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -3768,8 +3828,8 @@ skip174:
 	MOVQ       24(BX), AX
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
 
-stored168:
-endOfRows139:
+stored180:
+endOfRows148:
 	ADDQ $+4, (SP)
 	JMP  nextRows1
 
@@ -3790,13 +3850,13 @@ height5:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip175
+	JNE  skip187
 
-nextTile176:
+nextTile188:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip177
+	JL   skip189
 
 	// A tile of 3 by 32.
 	VXORPS Y0, Y0, Y0
@@ -3812,14 +3872,17 @@ nextTile176:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip178
+	JL     skip191
 
-loop179:
+loop192:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -3843,9 +3906,9 @@ loop179:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop179
+	JGE          loop192
 
-skip178:
+skip191:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -3854,7 +3917,7 @@ skip178:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip181
+	JE      skip194
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -3873,12 +3936,12 @@ skip178:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y11, Y11
 
-skip181:
+skip194:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip182
+	JE      skip195
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip183
+	JNE     skip196
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -3908,9 +3971,9 @@ skip181:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 96(SI)(AX*4)
-	JMP     stored180
+	JMP     stored193
 
-skip183:
+skip196:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -3927,10 +3990,10 @@ skip183:
 	VADDPS 64(SI)(AX*4), Y10, Y10
 	VADDPS 96(SI)(AX*4), Y11, Y11
 
-skip182:
+skip195:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip184
+	JE           skip197
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -3944,7 +4007,7 @@ skip182:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip185
+	JE           skip198
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -3959,11 +4022,11 @@ skip182:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip185:
-skip184:
+skip198:
+skip197:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip186
+	JE     skip199
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -3993,7 +4056,7 @@ skip184:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip186:
+skip199:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4010,19 +4073,17 @@ skip186:
 	VMOVUPS Y10, 64(SI)(AX*4)
 	VMOVUPS Y11, 96(SI)(AX*4)
 
-stored180:
-	ADDQ   $+32, R14
-	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile176
+stored193:
+	ADDQ $+32, R14
+	JMP  nextTile188
 
-skip177:
-skip175:
-nextTile187:
+skip189:
+skip187:
+nextTile200:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip188
+	JL   skip201
 
 	// A tile of 3 by 16.
 	MOVQ       (SP), BX
@@ -4043,14 +4104,17 @@ nextTile187:
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip189
+	JL         skip203
 
-loop190:
+loop204:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4105,14 +4169,14 @@ loop190:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop190
+	JGE          loop204
 
-skip189:
+skip203:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip191
+	JL   skip205
 
-loop192:
+loop206:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -4128,9 +4192,9 @@ loop192:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop192
+	JGE          loop206
 
-skip191:
+skip205:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4139,7 +4203,7 @@ skip191:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip194
+	JE      skip208
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4150,12 +4214,12 @@ skip191:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y5, Y5
 
-skip194:
+skip208:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip195
+	JE      skip209
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip196
+	JNE     skip210
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4173,9 +4237,9 @@ skip194:
 	VMOVUPS Y4, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored193
+	JMP     stored207
 
-skip196:
+skip210:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4186,10 +4250,10 @@ skip196:
 	VADDPS (SI)(AX*4), Y4, Y4
 	VADDPS 32(SI)(AX*4), Y5, Y5
 
-skip195:
+skip209:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip197
+	JE           skip211
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -4197,7 +4261,7 @@ skip195:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip198
+	JE           skip212
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -4206,11 +4270,11 @@ skip195:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip198:
-skip197:
+skip212:
+skip211:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip199
+	JE     skip213
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4228,7 +4292,7 @@ skip197:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip199:
+skip213:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4239,18 +4303,16 @@ skip199:
 	VMOVUPS Y4, (SI)(AX*4)
 	VMOVUPS Y5, 32(SI)(AX*4)
 
-stored193:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile187
+stored207:
+	ADDQ $+16, R14
+	JMP  nextTile200
 
-skip188:
+skip201:
 	TESTQ   CX, CX
-	JE      endOfRows200
+	JE      endOfRows214
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip201
+	JLE     skip215
 
 	// A tile of 3 by 16.
 	VXORPS Y0, Y0, Y0
@@ -4260,14 +4322,17 @@ skip188:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip202
+	JL     skip217
 
-loop203:
+loop218:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4322,14 +4387,14 @@ loop203:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop203
+	JGE          loop218
 
-skip202:
+skip217:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip204
+	JL   skip219
 
-loop205:
+loop220:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -4345,9 +4410,9 @@ loop205:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop205
+	JGE          loop220
 
-skip204:
+skip219:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4356,7 +4421,7 @@ skip204:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip207
+	JE         skip222
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -4367,12 +4432,12 @@ skip204:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
 
-skip207:
+skip222:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip208
+	JE      skip223
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip209
+	JNE     skip224
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4393,9 +4458,9 @@ skip207:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	JMP        stored206
+	JMP        stored221
 
-skip209:
+skip224:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -4409,10 +4474,10 @@ skip209:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip208:
+skip223:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip210
+	JE           skip225
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -4420,7 +4485,7 @@ skip208:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip211
+	JE           skip226
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -4429,11 +4494,11 @@ skip208:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip211:
-skip210:
+skip226:
+skip225:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip212
+	JE         skip227
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -4454,7 +4519,7 @@ skip210:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip212:
+skip227:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -4465,25 +4530,28 @@ skip212:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored206:
-	JMP endOfRows200
+stored221:
+	JMP endOfRows214
 
-skip201:
-	JL skip213
+skip215:
+	JL skip228
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip214
+	JL     skip230
 
-loop215:
+loop231:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4522,14 +4590,14 @@ loop215:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop215
+	JGE          loop231
 
-skip214:
+skip230:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip216
+	JL   skip232
 
-loop217:
+loop233:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4541,9 +4609,9 @@ loop217:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop217
+	JGE          loop233
 
-skip216:
+skip232:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4552,19 +4620,19 @@ skip216:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip219
+	JE      skip235
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip219:
+skip235:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip220
+	JE      skip236
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip221
+	JNE     skip237
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4576,9 +4644,9 @@ skip219:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored218
+	JMP     stored234
 
-skip221:
+skip237:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -4586,25 +4654,25 @@ skip221:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip220:
+skip236:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip222
+	JE           skip238
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip223
+	JE           skip239
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip223:
-skip222:
+skip239:
+skip238:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip224
+	JE     skip240
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4616,7 +4684,7 @@ skip222:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip224:
+skip240:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -4624,23 +4692,26 @@ skip224:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored218:
-	JMP endOfRows200
+stored234:
+	JMP endOfRows214
 
-skip213:
+skip228:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip225
+	JL     skip242
 
-loop226:
+loop243:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4679,14 +4750,14 @@ loop226:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop226
+	JGE          loop243
 
-skip225:
+skip242:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip227
+	JL   skip244
 
-loop228:
+loop245:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -4698,9 +4769,9 @@ loop228:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop228
+	JGE          loop245
 
-skip227:
+skip244:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -4709,19 +4780,19 @@ skip227:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip230
+	JE         skip247
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip230:
+skip247:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip231
+	JE      skip248
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip232
+	JNE     skip249
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -4736,9 +4807,9 @@ skip230:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored229
+	JMP        stored246
 
-skip232:
+skip249:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -4749,25 +4820,25 @@ skip232:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip231:
+skip248:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip233
+	JE           skip250
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip234
+	JE           skip251
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip234:
-skip233:
+skip251:
+skip250:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip235
+	JE         skip252
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -4782,7 +4853,7 @@ skip233:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip235:
+skip252:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -4790,8 +4861,8 @@ skip235:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored229:
-endOfRows200:
+stored246:
+endOfRows214:
 	ADDQ $+3, (SP)
 	JMP  nextRows1
 
@@ -4810,13 +4881,13 @@ height4:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip236
+	JNE  skip253
 
-nextTile237:
+nextTile254:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip238
+	JL   skip255
 
 	// A tile of 2 by 32.
 	VXORPS Y0, Y0, Y0
@@ -4828,14 +4899,17 @@ nextTile237:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip239
+	JL     skip257
 
-loop240:
+loop258:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VBROADCASTSS (R9)(AX*4), Y13
@@ -4854,9 +4928,9 @@ loop240:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop240
+	JGE          loop258
 
-skip239:
+skip257:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -4865,7 +4939,7 @@ skip239:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip242
+	JE      skip260
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -4880,12 +4954,12 @@ skip239:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y7, Y7
 
-skip242:
+skip260:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip243
+	JE      skip261
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip244
+	JNE     skip262
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -4906,9 +4980,9 @@ skip242:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 96(SI)(AX*4)
-	JMP     stored241
+	JMP     stored259
 
-skip244:
+skip262:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -4920,10 +4994,10 @@ skip244:
 	VADDPS 64(SI)(AX*4), Y6, Y6
 	VADDPS 96(SI)(AX*4), Y7, Y7
 
-skip243:
+skip261:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip245
+	JE           skip263
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -4933,7 +5007,7 @@ skip243:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip246
+	JE           skip264
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -4944,11 +5018,11 @@ skip243:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip246:
-skip245:
+skip264:
+skip263:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip247
+	JE     skip265
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -4969,7 +5043,7 @@ skip245:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip247:
+skip265:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -4981,19 +5055,17 @@ skip247:
 	VMOVUPS Y6, 64(SI)(AX*4)
 	VMOVUPS Y7, 96(SI)(AX*4)
 
-stored241:
-	ADDQ   $+32, R14
-	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile237
+stored259:
+	ADDQ $+32, R14
+	JMP  nextTile254
 
-skip238:
-skip236:
-nextTile248:
+skip255:
+skip253:
+nextTile266:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip249
+	JL   skip267
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -5010,14 +5082,17 @@ nextTile248:
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip250
+	JL         skip269
 
-loop251:
+loop270:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5060,14 +5135,14 @@ loop251:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop251
+	JGE          loop270
 
-skip250:
+skip269:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip252
+	JL   skip271
 
-loop253:
+loop272:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -5080,9 +5155,9 @@ loop253:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop253
+	JGE          loop272
 
-skip252:
+skip271:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5091,7 +5166,7 @@ skip252:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip255
+	JE      skip274
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5100,12 +5175,12 @@ skip252:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip255:
+skip274:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip256
+	JE      skip275
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip257
+	JNE     skip276
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5118,9 +5193,9 @@ skip255:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored254
+	JMP     stored273
 
-skip257:
+skip276:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -5128,27 +5203,27 @@ skip257:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip256:
+skip275:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip258
+	JE           skip277
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip259
+	JE           skip278
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip259:
-skip258:
+skip278:
+skip277:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip260
+	JE     skip279
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5161,7 +5236,7 @@ skip258:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip260:
+skip279:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -5169,18 +5244,16 @@ skip260:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored254:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile248
+stored273:
+	ADDQ $+16, R14
+	JMP  nextTile266
 
-skip249:
+skip267:
 	TESTQ   CX, CX
-	JE      endOfRows261
+	JE      endOfRows280
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip262
+	JLE     skip281
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -5188,14 +5261,17 @@ skip249:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip263
+	JL     skip283
 
-loop264:
+loop284:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5238,14 +5314,14 @@ loop264:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop264
+	JGE          loop284
 
-skip263:
+skip283:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip265
+	JL   skip285
 
-loop266:
+loop286:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -5258,9 +5334,9 @@ loop266:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop266
+	JGE          loop286
 
-skip265:
+skip285:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5269,7 +5345,7 @@ skip265:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip268
+	JE         skip288
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -5278,12 +5354,12 @@ skip265:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip268:
+skip288:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip269
+	JE      skip289
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip270
+	JNE     skip290
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -5298,9 +5374,9 @@ skip268:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored267
+	JMP        stored287
 
-skip270:
+skip290:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -5310,27 +5386,27 @@ skip270:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip269:
+skip289:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip271
+	JE           skip291
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip272
+	JE           skip292
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip272:
-skip271:
+skip292:
+skip291:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip273
+	JE         skip293
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -5345,7 +5421,7 @@ skip271:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip273:
+skip293:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -5353,24 +5429,27 @@ skip273:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored267:
-	JMP endOfRows261
+stored287:
+	JMP endOfRows280
 
-skip262:
-	JL skip274
+skip281:
+	JL skip294
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip275
+	JL     skip296
 
-loop276:
+loop297:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5401,14 +5480,14 @@ loop276:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop276
+	JGE          loop297
 
-skip275:
+skip296:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip277
+	JL   skip298
 
-loop278:
+loop299:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5418,9 +5497,9 @@ loop278:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop278
+	JGE          loop299
 
-skip277:
+skip298:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5429,18 +5508,18 @@ skip277:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip280
+	JE      skip301
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip280:
+skip301:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip281
+	JE      skip302
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip282
+	JNE     skip303
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5449,31 +5528,31 @@ skip280:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored279
+	JMP     stored300
 
-skip282:
+skip303:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip281:
+skip302:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip283
+	JE           skip304
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip284
+	JE           skip305
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip284:
-skip283:
+skip305:
+skip304:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip285
+	JE     skip306
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5482,28 +5561,31 @@ skip283:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip285:
+skip306:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored279:
-	JMP endOfRows261
+stored300:
+	JMP endOfRows280
 
-skip274:
+skip294:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip286
+	JL     skip308
 
-loop287:
+loop309:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5534,14 +5616,14 @@ loop287:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop287
+	JGE          loop309
 
-skip286:
+skip308:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip288
+	JL   skip310
 
-loop289:
+loop311:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -5551,9 +5633,9 @@ loop289:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop289
+	JGE          loop311
 
-skip288:
+skip310:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -5562,18 +5644,18 @@ skip288:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip291
+	JE         skip313
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip291:
+skip313:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip292
+	JE      skip314
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip293
+	JNE     skip315
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -5584,9 +5666,9 @@ skip291:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored290
+	JMP        stored312
 
-skip293:
+skip315:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -5594,23 +5676,23 @@ skip293:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip292:
+skip314:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip294
+	JE           skip316
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip295
+	JE           skip317
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip295:
-skip294:
+skip317:
+skip316:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip296
+	JE         skip318
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -5621,14 +5703,14 @@ skip294:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip296:
+skip318:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored290:
-endOfRows261:
+stored312:
+endOfRows280:
 	ADDQ $+2, (SP)
 	JMP  nextRows1
 
@@ -5645,13 +5727,13 @@ height3:
 
 	// Where the panels of B lie side by side, few rows take several at once.
 	CMPQ block_bPanel+0(DI), $+16
-	JNE  skip297
+	JNE  skip319
 
-nextTile298:
+nextTile320:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+64
-	JL   skip299
+	JL   skip321
 
 	// A tile of 1 by 64.
 	VXORPS Y0, Y0, Y0
@@ -5663,14 +5745,17 @@ nextTile298:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip300
+	JL     skip323
 
-loop301:
+loop324:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -5692,9 +5777,9 @@ loop301:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop301
+	JGE          loop324
 
-skip300:
+skip323:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5703,7 +5788,7 @@ skip300:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip303
+	JE      skip326
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5722,12 +5807,12 @@ skip300:
 	VMOVUPS 224(CX), Y14
 	VADDPS  Y14, Y7, Y7
 
-skip303:
+skip326:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip304
+	JE      skip327
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip305
+	JNE     skip328
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5747,9 +5832,9 @@ skip303:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VADDPS  224(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 224(SI)(AX*4)
-	JMP     stored302
+	JMP     stored325
 
-skip305:
+skip328:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -5760,10 +5845,10 @@ skip305:
 	VADDPS 192(SI)(AX*4), Y6, Y6
 	VADDPS 224(SI)(AX*4), Y7, Y7
 
-skip304:
+skip327:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip306
+	JE           skip329
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -5773,7 +5858,7 @@ skip304:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip307
+	JE           skip330
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -5784,11 +5869,11 @@ skip304:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip307:
-skip306:
+skip330:
+skip329:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip308
+	JE     skip331
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5808,7 +5893,7 @@ skip306:
 	VCMPPS $0x11, 224(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip308:
+skip331:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -5819,18 +5904,16 @@ skip308:
 	VMOVUPS Y6, 192(SI)(AX*4)
 	VMOVUPS Y7, 224(SI)(AX*4)
 
-stored302:
-	ADDQ   $+64, R14
-	IMUL3Q $0x00000010, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile298
+stored325:
+	ADDQ $+64, R14
+	JMP  nextTile320
 
-skip299:
-nextTile309:
+skip321:
+nextTile332:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+32
-	JL   skip310
+	JL   skip333
 
 	// A tile of 1 by 32.
 	VXORPS Y0, Y0, Y0
@@ -5838,14 +5921,17 @@ nextTile309:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip311
+	JL     skip335
 
-loop312:
+loop336:
 	MOVQ         (BX), AX
 	VBROADCASTSS (R8)(AX*4), Y12
 	VMOVUPS      (SI), Y15
@@ -5859,9 +5945,9 @@ loop312:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop312
+	JGE          loop336
 
-skip311:
+skip335:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -5870,7 +5956,7 @@ skip311:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip314
+	JE      skip338
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -5881,12 +5967,12 @@ skip311:
 	VMOVUPS 96(CX), Y14
 	VADDPS  Y14, Y3, Y3
 
-skip314:
+skip338:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip315
+	JE      skip339
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip316
+	JNE     skip340
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -5898,36 +5984,36 @@ skip314:
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VADDPS  96(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 96(SI)(AX*4)
-	JMP     stored313
+	JMP     stored337
 
-skip316:
+skip340:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 	VADDPS 64(SI)(AX*4), Y2, Y2
 	VADDPS 96(SI)(AX*4), Y3, Y3
 
-skip315:
+skip339:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip317
+	JE           skip341
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip318
+	JE           skip342
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip318:
-skip317:
+skip342:
+skip341:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip319
+	JE     skip343
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -5939,26 +6025,24 @@ skip317:
 	VCMPPS $0x11, 96(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip319:
+skip343:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 	VMOVUPS Y2, 64(SI)(AX*4)
 	VMOVUPS Y3, 96(SI)(AX*4)
 
-stored313:
-	ADDQ   $+32, R14
-	IMUL3Q $0x00000008, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile309
+stored337:
+	ADDQ $+32, R14
+	JMP  nextTile332
 
-skip310:
-skip297:
-nextTile320:
+skip333:
+skip319:
+nextTile344:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip321
+	JL   skip345
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -5971,306 +6055,44 @@ nextTile320:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+4, CX
-	JL         skip322
-
-loop323:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         8(BX), AX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         16(BX), AX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         24(BX), AX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	ADDQ         $+32, BX
-	SUBQ         $+4, CX
-	JGE          loop323
-
-skip322:
-	ADDQ $+4, CX
-	SUBQ $+1, CX
-	JL   skip324
-
-loop325:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	ADDQ         $+8, BX
-	SUBQ         $+1, CX
-	JGE          loop325
-
-skip324:
-	ADDQ    $+1, CX
-	MOVQ    (SP), BX
-	SHLQ    $0x03, BX
-	ADDQ    block_cRows+0(DI), BX
-	MOVQ    block_c+0(DI), SI
-	LEAQ    (SI)(R14*4), SI
-	MOVQ    block_bias+0(DI), CX
-	TESTQ   CX, CX
-	JE      skip327
-	LEAQ    (CX)(R14*4), CX
-	VMOVUPS (CX), Y14
-	VADDPS  Y14, Y0, Y0
-	VMOVUPS 32(CX), Y14
-	VADDPS  Y14, Y1, Y1
-
-skip327:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip328
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip329
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ    (BX), AX
-	VADDPS  (SI)(AX*4), Y0, Y0
-	VMOVUPS Y0, (SI)(AX*4)
-	VADDPS  32(SI)(AX*4), Y1, Y1
-	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored326
-
-skip329:
-	MOVQ   (BX), AX
-	VADDPS (SI)(AX*4), Y0, Y0
-	VADDPS 32(SI)(AX*4), Y1, Y1
-
-skip328:
-	VXORPS       Y13, Y13, Y13
-	CMPB         block_relu+0(DI), $0x00
-	JE           skip330
-	VMAXPS       Y0, Y13, Y0
-	VMAXPS       Y1, Y13, Y1
-	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip331
-	VBROADCASTSS block_ceiling+0(DI), Y14
-	VMINPS       Y0, Y14, Y0
-	VMINPS       Y1, Y14, Y1
-
-skip331:
-skip330:
-	MOVQ   block_gate+0(DI), DX
-	TESTQ  DX, DX
-	JE     skip332
-	LEAQ   (DX)(R14*4), DX
-	MOVQ   (BX), AX
-	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y0, Y0
-	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
-	VANDPS Y14, Y1, Y1
-
-skip332:
-	MOVQ    (BX), AX
-	VMOVUPS Y0, (SI)(AX*4)
-	VMOVUPS Y1, 32(SI)(AX*4)
-
-stored326:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	JMP    nextTile320
-
-skip321:
-	TESTQ   CX, CX
-	JE      endOfRows333
-	VMOVUPS 16(SP), Y15
-	CMPQ    CX, $+8
-	JLE     skip334
-
-	// A tile of 1 by 16.
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+4, CX
-	JL     skip335
-
-loop336:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VMASKMOVPS   32(SI), Y15, Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         8(BX), AX
-	VMOVUPS      (SI), Y12
-	VMASKMOVPS   32(SI), Y15, Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         16(BX), AX
-	VMOVUPS      (SI), Y12
-	VMASKMOVPS   32(SI), Y15, Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	MOVQ         24(BX), AX
-	VMOVUPS      (SI), Y12
-	VMASKMOVPS   32(SI), Y15, Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	ADDQ         $+32, BX
-	SUBQ         $+4, CX
-	JGE          loop336
-
-skip335:
-	ADDQ $+4, CX
-	SUBQ $+1, CX
-	JL   skip337
-
-loop338:
-	MOVQ         (BX), AX
-	VMOVUPS      (SI), Y12
-	VMASKMOVPS   32(SI), Y15, Y13
-	VBROADCASTSS (R8)(AX*4), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	ADDQ         DX, SI
-	ADDQ         $+8, BX
-	SUBQ         $+1, CX
-	JGE          loop338
-
-skip337:
-	ADDQ       $+1, CX
-	MOVQ       (SP), BX
-	SHLQ       $0x03, BX
-	ADDQ       block_cRows+0(DI), BX
-	MOVQ       block_c+0(DI), SI
-	LEAQ       (SI)(R14*4), SI
-	MOVQ       block_bias+0(DI), CX
-	TESTQ      CX, CX
-	JE         skip340
-	LEAQ       (CX)(R14*4), CX
-	VMOVUPS    (CX), Y14
-	VADDPS     Y14, Y0, Y0
-	VMASKMOVPS 32(CX), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-
-skip340:
-	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip341
-	MOVBQZX block_relu+0(DI), AX
-	ORQ     block_gate+0(DI), AX
-	JNE     skip342
-
-	// Each sum is written before the next is read, since rows may overlap.
-	MOVQ       (BX), AX
-	VADDPS     (SI)(AX*4), Y0, Y0
-	VMOVUPS    Y0, (SI)(AX*4)
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored339
-
-skip342:
-	MOVQ       (BX), AX
-	VADDPS     (SI)(AX*4), Y0, Y0
-	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
-	VADDPS     Y14, Y1, Y1
-
-skip341:
-	VXORPS       Y13, Y13, Y13
-	CMPB         block_relu+0(DI), $0x00
-	JE           skip343
-	VMAXPS       Y0, Y13, Y0
-	VMAXPS       Y1, Y13, Y1
-	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip344
-	VBROADCASTSS block_ceiling+0(DI), Y14
-	VMINPS       Y0, Y14, Y0
-	VMINPS       Y1, Y14, Y1
-
-skip344:
-skip343:
-	MOVQ       block_gate+0(DI), DX
-	TESTQ      DX, DX
-	JE         skip345
-	LEAQ       (DX)(R14*4), DX
-	MOVQ       (BX), AX
-	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
-	VANDPS     Y14, Y0, Y0
-	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y14, Y1, Y1
-
-skip345:
-	MOVQ       (BX), AX
-	VMOVUPS    Y0, (SI)(AX*4)
-	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-
-stored339:
-	JMP endOfRows333
-
-skip334:
-	JL skip346
-
-	// A tile of 1 by 8.
-	VXORPS Y0, Y0, Y0
-	MOVQ   8(SP), SI
-	MOVQ   block_bStride+0(DI), DX
-	SHLQ   $0x02, DX
-	MOVQ   block_aColumns+0(DI), BX
-	MOVQ   block_aColumns+8(DI), CX
-	SUBQ   $+4, CX
-	JL     skip347
+	JL         skip347
 
 loop348:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
 	ADDQ         DX, SI
 	MOVQ         8(BX), AX
 	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
 	ADDQ         DX, SI
 	MOVQ         16(BX), AX
 	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
 	ADDQ         DX, SI
 	MOVQ         24(BX), AX
 	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
@@ -6284,8 +6106,10 @@ skip347:
 loop350:
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
 	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
@@ -6304,6 +6128,8 @@ skip349:
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
+	VMOVUPS 32(CX), Y14
+	VADDPS  Y14, Y1, Y1
 
 skip352:
 	CMPB    block_accumulate+0(DI), $0x00
@@ -6316,21 +6142,26 @@ skip352:
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
+	VADDPS  32(SI)(AX*4), Y1, Y1
+	VMOVUPS Y1, 32(SI)(AX*4)
 	JMP     stored351
 
 skip354:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
+	VADDPS 32(SI)(AX*4), Y1, Y1
 
 skip353:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
 	JE           skip355
 	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
 	JE           skip356
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
 
 skip356:
 skip355:
@@ -6341,26 +6172,289 @@ skip355:
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
+	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y1, Y1
 
 skip357:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
+	VMOVUPS Y1, 32(SI)(AX*4)
 
 stored351:
-	JMP endOfRows333
+	ADDQ $+16, R14
+	JMP  nextTile344
 
-skip346:
-	// A tile of 1 by 8.
+skip345:
+	TESTQ   CX, CX
+	JE      endOfRows358
+	VMOVUPS 16(SP), Y15
+	CMPQ    CX, $+8
+	JLE     skip359
+
+	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+4, CX
-	JL     skip358
+	JL     skip361
 
-loop359:
+loop362:
+	MOVQ         (BX), AX
+	VMOVUPS      (SI), Y12
+	VMASKMOVPS   32(SI), Y15, Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         DX, SI
+	MOVQ         8(BX), AX
+	VMOVUPS      (SI), Y12
+	VMASKMOVPS   32(SI), Y15, Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         DX, SI
+	MOVQ         16(BX), AX
+	VMOVUPS      (SI), Y12
+	VMASKMOVPS   32(SI), Y15, Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         DX, SI
+	MOVQ         24(BX), AX
+	VMOVUPS      (SI), Y12
+	VMASKMOVPS   32(SI), Y15, Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         DX, SI
+	ADDQ         $+32, BX
+	SUBQ         $+4, CX
+	JGE          loop362
+
+skip361:
+	ADDQ $+4, CX
+	SUBQ $+1, CX
+	JL   skip363
+
+loop364:
+	MOVQ         (BX), AX
+	VMOVUPS      (SI), Y12
+	VMASKMOVPS   32(SI), Y15, Y13
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         DX, SI
+	ADDQ         $+8, BX
+	SUBQ         $+1, CX
+	JGE          loop364
+
+skip363:
+	ADDQ       $+1, CX
+	MOVQ       (SP), BX
+	SHLQ       $0x03, BX
+	ADDQ       block_cRows+0(DI), BX
+	MOVQ       block_c+0(DI), SI
+	LEAQ       (SI)(R14*4), SI
+	MOVQ       block_bias+0(DI), CX
+	TESTQ      CX, CX
+	JE         skip366
+	LEAQ       (CX)(R14*4), CX
+	VMOVUPS    (CX), Y14
+	VADDPS     Y14, Y0, Y0
+	VMASKMOVPS 32(CX), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+
+skip366:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip367
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip368
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ       (BX), AX
+	VADDPS     (SI)(AX*4), Y0, Y0
+	VMOVUPS    Y0, (SI)(AX*4)
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
+	JMP        stored365
+
+skip368:
+	MOVQ       (BX), AX
+	VADDPS     (SI)(AX*4), Y0, Y0
+	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+
+skip367:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip369
+	VMAXPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y13, Y1
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip370
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip370:
+skip369:
+	MOVQ       block_gate+0(DI), DX
+	TESTQ      DX, DX
+	JE         skip371
+	LEAQ       (DX)(R14*4), DX
+	MOVQ       (BX), AX
+	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS     Y14, Y0, Y0
+	VMASKMOVPS 32(DX)(AX*4), Y15, Y14
+	VCMPPS     $0x11, Y14, Y13, Y14
+	VANDPS     Y14, Y1, Y1
+
+skip371:
+	MOVQ       (BX), AX
+	VMOVUPS    Y0, (SI)(AX*4)
+	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
+
+stored365:
+	JMP endOfRows358
+
+skip359:
+	JL skip372
+
+	// A tile of 1 by 8.
+	VXORPS Y0, Y0, Y0
+	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+4, CX
+	JL     skip374
+
+loop375:
+	MOVQ         (BX), AX
+	VMOVUPS      (SI), Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         DX, SI
+	MOVQ         8(BX), AX
+	VMOVUPS      (SI), Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         DX, SI
+	MOVQ         16(BX), AX
+	VMOVUPS      (SI), Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         DX, SI
+	MOVQ         24(BX), AX
+	VMOVUPS      (SI), Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         DX, SI
+	ADDQ         $+32, BX
+	SUBQ         $+4, CX
+	JGE          loop375
+
+skip374:
+	ADDQ $+4, CX
+	SUBQ $+1, CX
+	JL   skip376
+
+loop377:
+	MOVQ         (BX), AX
+	VMOVUPS      (SI), Y12
+	VBROADCASTSS (R8)(AX*4), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         DX, SI
+	ADDQ         $+8, BX
+	SUBQ         $+1, CX
+	JGE          loop377
+
+skip376:
+	ADDQ    $+1, CX
+	MOVQ    (SP), BX
+	SHLQ    $0x03, BX
+	ADDQ    block_cRows+0(DI), BX
+	MOVQ    block_c+0(DI), SI
+	LEAQ    (SI)(R14*4), SI
+	MOVQ    block_bias+0(DI), CX
+	TESTQ   CX, CX
+	JE      skip379
+	LEAQ    (CX)(R14*4), CX
+	VMOVUPS (CX), Y14
+	VADDPS  Y14, Y0, Y0
+
+skip379:
+	CMPB    block_accumulate+0(DI), $0x00
+	JE      skip380
+	MOVBQZX block_relu+0(DI), AX
+	ORQ     block_gate+0(DI), AX
+	JNE     skip381
+
+	// Each sum is written before the next is read, since rows may overlap.
+	MOVQ    (BX), AX
+	VADDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (SI)(AX*4)
+	JMP     stored378
+
+skip381:
+	MOVQ   (BX), AX
+	VADDPS (SI)(AX*4), Y0, Y0
+
+skip380:
+	VXORPS       Y13, Y13, Y13
+	CMPB         block_relu+0(DI), $0x00
+	JE           skip382
+	VMAXPS       Y0, Y13, Y0
+	CMPL         block_ceiling+0(DI), $0x00
+	JE           skip383
+	VBROADCASTSS block_ceiling+0(DI), Y14
+	VMINPS       Y0, Y14, Y0
+
+skip383:
+skip382:
+	MOVQ   block_gate+0(DI), DX
+	TESTQ  DX, DX
+	JE     skip384
+	LEAQ   (DX)(R14*4), DX
+	MOVQ   (BX), AX
+	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
+	VANDPS Y14, Y0, Y0
+
+skip384:
+	MOVQ    (BX), AX
+	VMOVUPS Y0, (SI)(AX*4)
+
+stored378:
+	JMP endOfRows358
+
+skip372:
+	// A tile of 1 by 8.
+	VXORPS Y0, Y0, Y0
+	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
+	MOVQ   block_bStride+0(DI), DX
+	SHLQ   $0x02, DX
+	MOVQ   block_aColumns+0(DI), BX
+	MOVQ   block_aColumns+8(DI), CX
+	SUBQ   $+4, CX
+	JL     skip386
+
+loop387:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -6383,14 +6477,14 @@ loop359:
 	ADDQ         DX, SI
 	ADDQ         $+32, BX
 	SUBQ         $+4, CX
-	JGE          loop359
+	JGE          loop387
 
-skip358:
+skip386:
 	ADDQ $+4, CX
 	SUBQ $+1, CX
-	JL   skip360
+	JL   skip388
 
-loop361:
+loop389:
 	MOVQ         (BX), AX
 	VMASKMOVPS   (SI), Y15, Y12
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -6398,9 +6492,9 @@ loop361:
 	ADDQ         DX, SI
 	ADDQ         $+8, BX
 	SUBQ         $+1, CX
-	JGE          loop361
+	JGE          loop389
 
-skip360:
+skip388:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6409,57 +6503,57 @@ skip360:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip363
+	JE         skip391
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip363:
+skip391:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip364
+	JE      skip392
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip365
+	JNE     skip393
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored362
+	JMP        stored390
 
-skip365:
+skip393:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip364:
+skip392:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip366
+	JE           skip394
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip367
+	JE           skip395
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip367:
-skip366:
+skip395:
+skip394:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip368
+	JE         skip396
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip368:
+skip396:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored362:
-endOfRows333:
+stored390:
+endOfRows358:
 	ADDQ $+1, (SP)
 	JMP  nextRows1
 
@@ -6479,33 +6573,33 @@ TEXT ·lanesAVX2(SB), NOSPLIT, $48-8
 	VMOVUPS Y15, 16(SP)
 	MOVQ    $+0, (SP)
 
-nextRows369:
+nextRows397:
 	MOVQ block_aRows+8(DI), CX
 	SUBQ (SP), CX
 
 	// Fewer than four rows cannot hide the latency of an FMA, so 7 to 9 are halved.
 	CMPQ CX, $+10
-	JGE  height376
+	JGE  height404
 	CMPQ CX, $+6
-	JLE  skip377
+	JLE  skip405
 	INCQ CX
 	SHRQ $0x01, CX
 
-skip377:
+skip405:
 	CMPQ CX, $+0
-	JE   height370
+	JE   height398
 	CMPQ CX, $+1
-	JE   height371
+	JE   height399
 	CMPQ CX, $+2
-	JE   height372
+	JE   height400
 	CMPQ CX, $+3
-	JE   height373
+	JE   height401
 	CMPQ CX, $+4
-	JE   height374
+	JE   height402
 	CMPQ CX, $+5
-	JE   height375
+	JE   height403
 
-height376:
+height404:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -6526,11 +6620,11 @@ height376:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile378:
+nextTile406:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip379
+	JL   skip407
 
 	// A tile of 6 by 16.
 	MOVQ       (SP), BX
@@ -6563,14 +6657,17 @@ nextTile378:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip380
+	JL         skip409
 
-loop381:
+loop410:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -6589,9 +6686,9 @@ loop381:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop381
+	JGE         loop410
 
-skip380:
+skip409:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -6600,7 +6697,7 @@ skip380:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip383
+	JE      skip412
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -6617,12 +6714,12 @@ skip380:
 	VADDPS  Y14, Y9, Y9
 	VADDPS  Y14, Y11, Y11
 
-skip383:
+skip412:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip384
+	JE      skip413
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip385
+	JNE     skip414
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -6655,9 +6752,9 @@ skip383:
 	VMOVUPS Y10, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y11, Y11
 	VMOVUPS Y11, 32(SI)(AX*4)
-	JMP     stored382
+	JMP     stored411
 
-skip385:
+skip414:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -6677,10 +6774,10 @@ skip385:
 	VADDPS (SI)(AX*4), Y10, Y10
 	VADDPS 32(SI)(AX*4), Y11, Y11
 
-skip384:
+skip413:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip386
+	JE           skip415
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6694,7 +6791,7 @@ skip384:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip387
+	JE           skip416
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6709,11 +6806,11 @@ skip384:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip387:
-skip386:
+skip416:
+skip415:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip388
+	JE     skip417
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -6746,7 +6843,7 @@ skip386:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y11, Y11
 
-skip388:
+skip417:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -6766,24 +6863,22 @@ skip388:
 	VMOVUPS Y10, (SI)(AX*4)
 	VMOVUPS Y11, 32(SI)(AX*4)
 
-stored382:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	ADDQ   $+64, R10
-	ADDQ   $+64, R11
-	ADDQ   $+64, R12
-	ADDQ   $+64, R13
-	JMP    nextTile378
+stored411:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	ADDQ $+64, R11
+	ADDQ $+64, R12
+	ADDQ $+64, R13
+	JMP  nextTile406
 
-skip379:
+skip407:
 	TESTQ   CX, CX
-	JE      endOfRows389
+	JE      endOfRows418
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip390
+	JLE     skip419
 
 	// A tile of 6 by 16.
 	VXORPS Y0, Y0, Y0
@@ -6799,14 +6894,17 @@ skip379:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip391
+	JL     skip421
 
-loop392:
+loop422:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -6831,9 +6929,9 @@ loop392:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop392
+	JGE         loop422
 
-skip391:
+skip421:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -6842,7 +6940,7 @@ skip391:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip394
+	JE         skip424
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -6859,12 +6957,12 @@ skip391:
 	VADDPS     Y14, Y9, Y9
 	VADDPS     Y14, Y11, Y11
 
-skip394:
+skip424:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip395
+	JE      skip425
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip396
+	JNE     skip426
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -6903,9 +7001,9 @@ skip394:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
-	JMP        stored393
+	JMP        stored423
 
-skip396:
+skip426:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -6931,10 +7029,10 @@ skip396:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y11, Y11
 
-skip395:
+skip425:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip397
+	JE           skip427
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -6948,7 +7046,7 @@ skip395:
 	VMAXPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y13, Y11
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip398
+	JE           skip428
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -6963,11 +7061,11 @@ skip395:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip398:
-skip397:
+skip428:
+skip427:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip399
+	JE         skip429
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -7006,7 +7104,7 @@ skip397:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y11, Y11
 
-skip399:
+skip429:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -7026,11 +7124,11 @@ skip399:
 	VMOVUPS    Y10, (SI)(AX*4)
 	VMASKMOVPS Y11, Y15, 32(SI)(AX*4)
 
-stored393:
-	JMP endOfRows389
+stored423:
+	JMP endOfRows418
 
-skip390:
-	JL skip400
+skip419:
+	JL skip430
 
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
@@ -7040,14 +7138,17 @@ skip390:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip401
+	JL     skip432
 
-loop402:
+loop433:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -7059,9 +7160,9 @@ loop402:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop402
+	JGE         loop433
 
-skip401:
+skip432:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7070,7 +7171,7 @@ skip401:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip404
+	JE      skip435
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7080,12 +7181,12 @@ skip401:
 	VADDPS  Y14, Y4, Y4
 	VADDPS  Y14, Y5, Y5
 
-skip404:
+skip435:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip405
+	JE      skip436
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip406
+	JNE     skip437
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7106,9 +7207,9 @@ skip404:
 	MOVQ    40(BX), AX
 	VADDPS  (SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, (SI)(AX*4)
-	JMP     stored403
+	JMP     stored434
 
-skip406:
+skip437:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -7122,10 +7223,10 @@ skip406:
 	MOVQ   40(BX), AX
 	VADDPS (SI)(AX*4), Y5, Y5
 
-skip405:
+skip436:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip407
+	JE           skip438
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7133,7 +7234,7 @@ skip405:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip408
+	JE           skip439
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7142,11 +7243,11 @@ skip405:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip408:
-skip407:
+skip439:
+skip438:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip409
+	JE     skip440
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7167,7 +7268,7 @@ skip407:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip409:
+skip440:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -7181,10 +7282,10 @@ skip409:
 	MOVQ    40(BX), AX
 	VMOVUPS Y5, (SI)(AX*4)
 
-stored403:
-	JMP endOfRows389
+stored434:
+	JMP endOfRows418
 
-skip400:
+skip430:
 	// A tile of 6 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -7193,14 +7294,17 @@ skip400:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip410
+	JL     skip442
 
-loop411:
+loop443:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -7218,9 +7322,9 @@ loop411:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop411
+	JGE         loop443
 
-skip410:
+skip442:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7229,7 +7333,7 @@ skip410:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip413
+	JE         skip445
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7239,12 +7343,12 @@ skip410:
 	VADDPS     Y14, Y4, Y4
 	VADDPS     Y14, Y5, Y5
 
-skip413:
+skip445:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip414
+	JE      skip446
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip415
+	JNE     skip447
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7271,9 +7375,9 @@ skip413:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
-	JMP        stored412
+	JMP        stored444
 
-skip415:
+skip447:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -7293,10 +7397,10 @@ skip415:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip414:
+skip446:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip416
+	JE           skip448
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7304,7 +7408,7 @@ skip414:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip417
+	JE           skip449
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7313,11 +7417,11 @@ skip414:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip417:
-skip416:
+skip449:
+skip448:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip418
+	JE         skip450
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -7344,7 +7448,7 @@ skip416:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip418:
+skip450:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -7358,12 +7462,12 @@ skip418:
 	MOVQ       40(BX), AX
 	VMASKMOVPS Y5, Y15, (SI)(AX*4)
 
-stored412:
-endOfRows389:
+stored444:
+endOfRows418:
 	ADDQ $+6, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height375:
+height403:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -7382,11 +7486,11 @@ height375:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile419:
+nextTile451:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip420
+	JL   skip452
 
 	// A tile of 5 by 16.
 	MOVQ       (SP), BX
@@ -7415,14 +7519,17 @@ nextTile419:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip421
+	JL         skip454
 
-loop422:
+loop455:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -7439,9 +7546,9 @@ loop422:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop422
+	JGE         loop455
 
-skip421:
+skip454:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7450,7 +7557,7 @@ skip421:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip424
+	JE      skip457
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7465,12 +7572,12 @@ skip421:
 	VADDPS  Y14, Y7, Y7
 	VADDPS  Y14, Y9, Y9
 
-skip424:
+skip457:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip425
+	JE      skip458
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip426
+	JNE     skip459
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7498,9 +7605,9 @@ skip424:
 	VMOVUPS Y8, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y9, Y9
 	VMOVUPS Y9, 32(SI)(AX*4)
-	JMP     stored423
+	JMP     stored456
 
-skip426:
+skip459:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -7517,10 +7624,10 @@ skip426:
 	VADDPS (SI)(AX*4), Y8, Y8
 	VADDPS 32(SI)(AX*4), Y9, Y9
 
-skip425:
+skip458:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip427
+	JE           skip460
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7532,7 +7639,7 @@ skip425:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip428
+	JE           skip461
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7545,11 +7652,11 @@ skip425:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip428:
-skip427:
+skip461:
+skip460:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip429
+	JE     skip462
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7577,7 +7684,7 @@ skip427:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y9, Y9
 
-skip429:
+skip462:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -7594,23 +7701,21 @@ skip429:
 	VMOVUPS Y8, (SI)(AX*4)
 	VMOVUPS Y9, 32(SI)(AX*4)
 
-stored423:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	ADDQ   $+64, R10
-	ADDQ   $+64, R11
-	ADDQ   $+64, R12
-	JMP    nextTile419
+stored456:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	ADDQ $+64, R11
+	ADDQ $+64, R12
+	JMP  nextTile451
 
-skip420:
+skip452:
 	TESTQ   CX, CX
-	JE      endOfRows430
+	JE      endOfRows463
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip431
+	JLE     skip464
 
 	// A tile of 5 by 16.
 	VXORPS Y0, Y0, Y0
@@ -7624,14 +7729,17 @@ skip420:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip432
+	JL     skip466
 
-loop433:
+loop467:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -7653,9 +7761,9 @@ loop433:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop433
+	JGE         loop467
 
-skip432:
+skip466:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -7664,7 +7772,7 @@ skip432:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip435
+	JE         skip469
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -7679,12 +7787,12 @@ skip432:
 	VADDPS     Y14, Y7, Y7
 	VADDPS     Y14, Y9, Y9
 
-skip435:
+skip469:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip436
+	JE      skip470
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip437
+	JNE     skip471
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -7717,9 +7825,9 @@ skip435:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
-	JMP        stored434
+	JMP        stored468
 
-skip437:
+skip471:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -7741,10 +7849,10 @@ skip437:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y9, Y9
 
-skip436:
+skip470:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip438
+	JE           skip472
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -7756,7 +7864,7 @@ skip436:
 	VMAXPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y13, Y9
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip439
+	JE           skip473
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7769,11 +7877,11 @@ skip436:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip439:
-skip438:
+skip473:
+skip472:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip440
+	JE         skip474
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -7806,7 +7914,7 @@ skip438:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y9, Y9
 
-skip440:
+skip474:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -7823,11 +7931,11 @@ skip440:
 	VMOVUPS    Y8, (SI)(AX*4)
 	VMASKMOVPS Y9, Y15, 32(SI)(AX*4)
 
-stored434:
-	JMP endOfRows430
+stored468:
+	JMP endOfRows463
 
-skip431:
-	JL skip441
+skip464:
+	JL skip475
 
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
@@ -7836,14 +7944,17 @@ skip431:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip442
+	JL     skip477
 
-loop443:
+loop478:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -7854,9 +7965,9 @@ loop443:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop443
+	JGE         loop478
 
-skip442:
+skip477:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -7865,7 +7976,7 @@ skip442:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip445
+	JE      skip480
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -7874,12 +7985,12 @@ skip442:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y4, Y4
 
-skip445:
+skip480:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip446
+	JE      skip481
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip447
+	JNE     skip482
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -7897,9 +8008,9 @@ skip445:
 	MOVQ    32(BX), AX
 	VADDPS  (SI)(AX*4), Y4, Y4
 	VMOVUPS Y4, (SI)(AX*4)
-	JMP     stored444
+	JMP     stored479
 
-skip447:
+skip482:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -7911,17 +8022,17 @@ skip447:
 	MOVQ   32(BX), AX
 	VADDPS (SI)(AX*4), Y4, Y4
 
-skip446:
+skip481:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip448
+	JE           skip483
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip449
+	JE           skip484
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -7929,11 +8040,11 @@ skip446:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip449:
-skip448:
+skip484:
+skip483:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip450
+	JE     skip485
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -7951,7 +8062,7 @@ skip448:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y4, Y4
 
-skip450:
+skip485:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -7963,10 +8074,10 @@ skip450:
 	MOVQ    32(BX), AX
 	VMOVUPS Y4, (SI)(AX*4)
 
-stored444:
-	JMP endOfRows430
+stored479:
+	JMP endOfRows463
 
-skip441:
+skip475:
 	// A tile of 5 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -7974,14 +8085,17 @@ skip441:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip451
+	JL     skip487
 
-loop452:
+loop488:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -7997,9 +8111,9 @@ loop452:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop452
+	JGE         loop488
 
-skip451:
+skip487:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8008,7 +8122,7 @@ skip451:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip454
+	JE         skip490
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8017,12 +8131,12 @@ skip451:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y4, Y4
 
-skip454:
+skip490:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip455
+	JE      skip491
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip456
+	JNE     skip492
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8045,9 +8159,9 @@ skip454:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
-	JMP        stored453
+	JMP        stored489
 
-skip456:
+skip492:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8064,17 +8178,17 @@ skip456:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip455:
+skip491:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip457
+	JE           skip493
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y13, Y4
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip458
+	JE           skip494
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8082,11 +8196,11 @@ skip455:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip458:
-skip457:
+skip494:
+skip493:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip459
+	JE         skip495
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8109,7 +8223,7 @@ skip457:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y4, Y4
 
-skip459:
+skip495:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -8121,12 +8235,12 @@ skip459:
 	MOVQ       32(BX), AX
 	VMASKMOVPS Y4, Y15, (SI)(AX*4)
 
-stored453:
-endOfRows430:
+stored489:
+endOfRows463:
 	ADDQ $+5, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height374:
+height402:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8143,11 +8257,11 @@ height374:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile460:
+nextTile496:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip461
+	JL   skip497
 
 	// A tile of 4 by 16.
 	MOVQ       (SP), BX
@@ -8172,14 +8286,17 @@ nextTile460:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip462
+	JL         skip499
 
-loop463:
+loop500:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8194,9 +8311,9 @@ loop463:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop463
+	JGE         loop500
 
-skip462:
+skip499:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8205,7 +8322,7 @@ skip462:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip465
+	JE      skip502
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8218,12 +8335,12 @@ skip462:
 	VADDPS  Y14, Y5, Y5
 	VADDPS  Y14, Y7, Y7
 
-skip465:
+skip502:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip466
+	JE      skip503
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip467
+	JNE     skip504
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8246,9 +8363,9 @@ skip465:
 	VMOVUPS Y6, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y7, Y7
 	VMOVUPS Y7, 32(SI)(AX*4)
-	JMP     stored464
+	JMP     stored501
 
-skip467:
+skip504:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -8262,10 +8379,10 @@ skip467:
 	VADDPS (SI)(AX*4), Y6, Y6
 	VADDPS 32(SI)(AX*4), Y7, Y7
 
-skip466:
+skip503:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip468
+	JE           skip505
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -8275,7 +8392,7 @@ skip466:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip469
+	JE           skip506
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8286,11 +8403,11 @@ skip466:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip469:
-skip468:
+skip506:
+skip505:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip470
+	JE     skip507
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8313,7 +8430,7 @@ skip468:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y7, Y7
 
-skip470:
+skip507:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -8327,22 +8444,20 @@ skip470:
 	VMOVUPS Y6, (SI)(AX*4)
 	VMOVUPS Y7, 32(SI)(AX*4)
 
-stored464:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	ADDQ   $+64, R10
-	ADDQ   $+64, R11
-	JMP    nextTile460
+stored501:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	ADDQ $+64, R11
+	JMP  nextTile496
 
-skip461:
+skip497:
 	TESTQ   CX, CX
-	JE      endOfRows471
+	JE      endOfRows508
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip472
+	JLE     skip509
 
 	// A tile of 4 by 16.
 	VXORPS Y0, Y0, Y0
@@ -8354,14 +8469,17 @@ skip461:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip473
+	JL     skip511
 
-loop474:
+loop512:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -8380,9 +8498,9 @@ loop474:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop474
+	JGE         loop512
 
-skip473:
+skip511:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8391,7 +8509,7 @@ skip473:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip476
+	JE         skip514
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -8404,12 +8522,12 @@ skip473:
 	VADDPS     Y14, Y5, Y5
 	VADDPS     Y14, Y7, Y7
 
-skip476:
+skip514:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip477
+	JE      skip515
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip478
+	JNE     skip516
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8436,9 +8554,9 @@ skip476:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
-	JMP        stored475
+	JMP        stored513
 
-skip478:
+skip516:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -8456,10 +8574,10 @@ skip478:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y7, Y7
 
-skip477:
+skip515:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip479
+	JE           skip517
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -8469,7 +8587,7 @@ skip477:
 	VMAXPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y13, Y7
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip480
+	JE           skip518
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8480,11 +8598,11 @@ skip477:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip480:
-skip479:
+skip518:
+skip517:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip481
+	JE         skip519
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -8511,7 +8629,7 @@ skip479:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y7, Y7
 
-skip481:
+skip519:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -8525,11 +8643,11 @@ skip481:
 	VMOVUPS    Y6, (SI)(AX*4)
 	VMASKMOVPS Y7, Y15, 32(SI)(AX*4)
 
-stored475:
-	JMP endOfRows471
+stored513:
+	JMP endOfRows508
 
-skip472:
-	JL skip482
+skip509:
+	JL skip520
 
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
@@ -8537,14 +8655,17 @@ skip472:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip483
+	JL     skip522
 
-loop484:
+loop523:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -8554,9 +8675,9 @@ loop484:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop484
+	JGE         loop523
 
-skip483:
+skip522:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8565,7 +8686,7 @@ skip483:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip486
+	JE      skip525
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8573,12 +8694,12 @@ skip483:
 	VADDPS  Y14, Y2, Y2
 	VADDPS  Y14, Y3, Y3
 
-skip486:
+skip525:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip487
+	JE      skip526
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip488
+	JNE     skip527
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8593,9 +8714,9 @@ skip486:
 	MOVQ    24(BX), AX
 	VADDPS  (SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, (SI)(AX*4)
-	JMP     stored485
+	JMP     stored524
 
-skip488:
+skip527:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -8605,27 +8726,27 @@ skip488:
 	MOVQ   24(BX), AX
 	VADDPS (SI)(AX*4), Y3, Y3
 
-skip487:
+skip526:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip489
+	JE           skip528
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip490
+	JE           skip529
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip490:
-skip489:
+skip529:
+skip528:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip491
+	JE     skip530
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8640,7 +8761,7 @@ skip489:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip491:
+skip530:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -8650,24 +8771,27 @@ skip491:
 	MOVQ    24(BX), AX
 	VMOVUPS Y3, (SI)(AX*4)
 
-stored485:
-	JMP endOfRows471
+stored524:
+	JMP endOfRows508
 
-skip482:
+skip520:
 	// A tile of 4 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip492
+	JL     skip532
 
-loop493:
+loop533:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -8681,9 +8805,9 @@ loop493:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop493
+	JGE         loop533
 
-skip492:
+skip532:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -8692,7 +8816,7 @@ skip492:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip495
+	JE         skip535
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8700,12 +8824,12 @@ skip492:
 	VADDPS     Y14, Y2, Y2
 	VADDPS     Y14, Y3, Y3
 
-skip495:
+skip535:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip496
+	JE      skip536
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip497
+	JNE     skip537
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -8724,9 +8848,9 @@ skip495:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
-	JMP        stored494
+	JMP        stored534
 
-skip497:
+skip537:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -8740,27 +8864,27 @@ skip497:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip496:
+skip536:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip498
+	JE           skip538
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip499
+	JE           skip539
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip499:
-skip498:
+skip539:
+skip538:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip500
+	JE         skip540
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -8779,7 +8903,7 @@ skip498:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip500:
+skip540:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -8789,12 +8913,12 @@ skip500:
 	MOVQ       24(BX), AX
 	VMASKMOVPS Y3, Y15, (SI)(AX*4)
 
-stored494:
-endOfRows471:
+stored534:
+endOfRows508:
 	ADDQ $+4, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height373:
+height401:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -8809,11 +8933,11 @@ height373:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile501:
+nextTile541:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip502
+	JL   skip542
 
 	// A tile of 3 by 16.
 	MOVQ       (SP), BX
@@ -8834,14 +8958,17 @@ nextTile501:
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip503
+	JL         skip544
 
-loop504:
+loop545:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -8854,9 +8981,9 @@ loop504:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop504
+	JGE         loop545
 
-skip503:
+skip544:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -8865,7 +8992,7 @@ skip503:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip506
+	JE      skip547
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -8876,12 +9003,12 @@ skip503:
 	VADDPS  Y14, Y3, Y3
 	VADDPS  Y14, Y5, Y5
 
-skip506:
+skip547:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip507
+	JE      skip548
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip508
+	JNE     skip549
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -8899,9 +9026,9 @@ skip506:
 	VMOVUPS Y4, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y5, Y5
 	VMOVUPS Y5, 32(SI)(AX*4)
-	JMP     stored505
+	JMP     stored546
 
-skip508:
+skip549:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -8912,10 +9039,10 @@ skip508:
 	VADDPS (SI)(AX*4), Y4, Y4
 	VADDPS 32(SI)(AX*4), Y5, Y5
 
-skip507:
+skip548:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip509
+	JE           skip550
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -8923,7 +9050,7 @@ skip507:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip510
+	JE           skip551
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -8932,11 +9059,11 @@ skip507:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip510:
-skip509:
+skip551:
+skip550:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip511
+	JE     skip552
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -8954,7 +9081,7 @@ skip509:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y5, Y5
 
-skip511:
+skip552:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -8965,21 +9092,19 @@ skip511:
 	VMOVUPS Y4, (SI)(AX*4)
 	VMOVUPS Y5, 32(SI)(AX*4)
 
-stored505:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	ADDQ   $+64, R10
-	JMP    nextTile501
+stored546:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	JMP  nextTile541
 
-skip502:
+skip542:
 	TESTQ   CX, CX
-	JE      endOfRows512
+	JE      endOfRows553
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip513
+	JLE     skip554
 
 	// A tile of 3 by 16.
 	VXORPS Y0, Y0, Y0
@@ -8989,14 +9114,17 @@ skip502:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip514
+	JL     skip556
 
-loop515:
+loop557:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -9012,9 +9140,9 @@ loop515:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop515
+	JGE         loop557
 
-skip514:
+skip556:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9023,7 +9151,7 @@ skip514:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip517
+	JE         skip559
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -9034,12 +9162,12 @@ skip514:
 	VADDPS     Y14, Y3, Y3
 	VADDPS     Y14, Y5, Y5
 
-skip517:
+skip559:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip518
+	JE      skip560
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip519
+	JNE     skip561
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9060,9 +9188,9 @@ skip517:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
-	JMP        stored516
+	JMP        stored558
 
-skip519:
+skip561:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -9076,10 +9204,10 @@ skip519:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip518:
+skip560:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip520
+	JE           skip562
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
@@ -9087,7 +9215,7 @@ skip518:
 	VMAXPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y13, Y5
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip521
+	JE           skip563
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
@@ -9096,11 +9224,11 @@ skip518:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip521:
-skip520:
+skip563:
+skip562:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip522
+	JE         skip564
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -9121,7 +9249,7 @@ skip520:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y5, Y5
 
-skip522:
+skip564:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -9132,25 +9260,28 @@ skip522:
 	VMOVUPS    Y4, (SI)(AX*4)
 	VMASKMOVPS Y5, Y15, 32(SI)(AX*4)
 
-stored516:
-	JMP endOfRows512
+stored558:
+	JMP endOfRows553
 
-skip513:
-	JL skip523
+skip554:
+	JL skip565
 
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip524
+	JL     skip567
 
-loop525:
+loop568:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -9159,9 +9290,9 @@ loop525:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop525
+	JGE         loop568
 
-skip524:
+skip567:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9170,19 +9301,19 @@ skip524:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip527
+	JE      skip570
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y2, Y2
 
-skip527:
+skip570:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip528
+	JE      skip571
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip529
+	JNE     skip572
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9194,9 +9325,9 @@ skip527:
 	MOVQ    16(BX), AX
 	VADDPS  (SI)(AX*4), Y2, Y2
 	VMOVUPS Y2, (SI)(AX*4)
-	JMP     stored526
+	JMP     stored569
 
-skip529:
+skip572:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
@@ -9204,25 +9335,25 @@ skip529:
 	MOVQ   16(BX), AX
 	VADDPS (SI)(AX*4), Y2, Y2
 
-skip528:
+skip571:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip530
+	JE           skip573
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip531
+	JE           skip574
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip531:
-skip530:
+skip574:
+skip573:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip532
+	JE     skip575
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9234,7 +9365,7 @@ skip530:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y2, Y2
 
-skip532:
+skip575:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
@@ -9242,23 +9373,26 @@ skip532:
 	MOVQ    16(BX), AX
 	VMOVUPS Y2, (SI)(AX*4)
 
-stored526:
-	JMP endOfRows512
+stored569:
+	JMP endOfRows553
 
-skip523:
+skip565:
 	// A tile of 3 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip533
+	JL     skip577
 
-loop534:
+loop578:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -9270,9 +9404,9 @@ loop534:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop534
+	JGE         loop578
 
-skip533:
+skip577:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9281,19 +9415,19 @@ skip533:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip536
+	JE         skip580
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y2, Y2
 
-skip536:
+skip580:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip537
+	JE      skip581
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip538
+	JNE     skip582
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9308,9 +9442,9 @@ skip536:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
-	JMP        stored535
+	JMP        stored579
 
-skip538:
+skip582:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -9321,25 +9455,25 @@ skip538:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip537:
+skip581:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip539
+	JE           skip583
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip540
+	JE           skip584
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip540:
-skip539:
+skip584:
+skip583:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip541
+	JE         skip585
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -9354,7 +9488,7 @@ skip539:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y2, Y2
 
-skip541:
+skip585:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
@@ -9362,12 +9496,12 @@ skip541:
 	MOVQ       16(BX), AX
 	VMASKMOVPS Y2, Y15, (SI)(AX*4)
 
-stored535:
-endOfRows512:
+stored579:
+endOfRows553:
 	ADDQ $+3, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height372:
+height400:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -9380,11 +9514,11 @@ height372:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile542:
+nextTile586:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip543
+	JL   skip587
 
 	// A tile of 2 by 16.
 	MOVQ       (SP), BX
@@ -9401,14 +9535,17 @@ nextTile542:
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip544
+	JL         skip589
 
-loop545:
+loop590:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -9419,9 +9556,9 @@ loop545:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop545
+	JGE         loop590
 
-skip544:
+skip589:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9430,7 +9567,7 @@ skip544:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip547
+	JE      skip592
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
@@ -9439,12 +9576,12 @@ skip544:
 	VADDPS  Y14, Y1, Y1
 	VADDPS  Y14, Y3, Y3
 
-skip547:
+skip592:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip548
+	JE      skip593
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip549
+	JNE     skip594
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9457,9 +9594,9 @@ skip547:
 	VMOVUPS Y2, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y3, Y3
 	VMOVUPS Y3, 32(SI)(AX*4)
-	JMP     stored546
+	JMP     stored591
 
-skip549:
+skip594:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
@@ -9467,27 +9604,27 @@ skip549:
 	VADDPS (SI)(AX*4), Y2, Y2
 	VADDPS 32(SI)(AX*4), Y3, Y3
 
-skip548:
+skip593:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip550
+	JE           skip595
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip551
+	JE           skip596
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip551:
-skip550:
+skip596:
+skip595:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip552
+	JE     skip597
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9500,7 +9637,7 @@ skip550:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y3, Y3
 
-skip552:
+skip597:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
@@ -9508,20 +9645,18 @@ skip552:
 	VMOVUPS Y2, (SI)(AX*4)
 	VMOVUPS Y3, 32(SI)(AX*4)
 
-stored546:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	ADDQ   $+64, R9
-	JMP    nextTile542
+stored591:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	JMP  nextTile586
 
-skip543:
+skip587:
 	TESTQ   CX, CX
-	JE      endOfRows553
+	JE      endOfRows598
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip554
+	JLE     skip599
 
 	// A tile of 2 by 16.
 	VXORPS Y0, Y0, Y0
@@ -9529,14 +9664,17 @@ skip543:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip555
+	JL     skip601
 
-loop556:
+loop602:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -9549,9 +9687,9 @@ loop556:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop556
+	JGE         loop602
 
-skip555:
+skip601:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9560,7 +9698,7 @@ skip555:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip558
+	JE         skip604
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
@@ -9569,12 +9707,12 @@ skip555:
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y14, Y3, Y3
 
-skip558:
+skip604:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip559
+	JE      skip605
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip560
+	JNE     skip606
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9589,9 +9727,9 @@ skip558:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
-	JMP        stored557
+	JMP        stored603
 
-skip560:
+skip606:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
@@ -9601,27 +9739,27 @@ skip560:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip559:
+skip605:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip561
+	JE           skip607
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y13, Y3
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip562
+	JE           skip608
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip562:
-skip561:
+skip608:
+skip607:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip563
+	JE         skip609
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -9636,7 +9774,7 @@ skip561:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y3, Y3
 
-skip563:
+skip609:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
@@ -9644,24 +9782,27 @@ skip563:
 	VMOVUPS    Y2, (SI)(AX*4)
 	VMASKMOVPS Y3, Y15, 32(SI)(AX*4)
 
-stored557:
-	JMP endOfRows553
+stored603:
+	JMP endOfRows598
 
-skip554:
-	JL skip564
+skip599:
+	JL skip610
 
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip565
+	JL     skip612
 
-loop566:
+loop613:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
@@ -9669,9 +9810,9 @@ loop566:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop566
+	JGE         loop613
 
-skip565:
+skip612:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9680,18 +9821,18 @@ skip565:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip568
+	JE      skip615
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VADDPS  Y14, Y1, Y1
 
-skip568:
+skip615:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip569
+	JE      skip616
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip570
+	JNE     skip617
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9700,31 +9841,31 @@ skip568:
 	MOVQ    8(BX), AX
 	VADDPS  (SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, (SI)(AX*4)
-	JMP     stored567
+	JMP     stored614
 
-skip570:
+skip617:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	MOVQ   8(BX), AX
 	VADDPS (SI)(AX*4), Y1, Y1
 
-skip569:
+skip616:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip571
+	JE           skip618
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip572
+	JE           skip619
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip572:
-skip571:
+skip619:
+skip618:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip573
+	JE     skip620
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9733,28 +9874,31 @@ skip571:
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip573:
+skip620:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	MOVQ    8(BX), AX
 	VMOVUPS Y1, (SI)(AX*4)
 
-stored567:
-	JMP endOfRows553
+stored614:
+	JMP endOfRows598
 
-skip564:
+skip610:
 	// A tile of 2 by 8.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip574
+	JL     skip622
 
-loop575:
+loop623:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -9764,9 +9908,9 @@ loop575:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop575
+	JGE         loop623
 
-skip574:
+skip622:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -9775,18 +9919,18 @@ skip574:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip577
+	JE         skip625
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 
-skip577:
+skip625:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip578
+	JE      skip626
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip579
+	JNE     skip627
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -9797,9 +9941,9 @@ skip577:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
-	JMP        stored576
+	JMP        stored624
 
-skip579:
+skip627:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
@@ -9807,23 +9951,23 @@ skip579:
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip578:
+skip626:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip580
+	JE           skip628
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip581
+	JE           skip629
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip581:
-skip580:
+skip629:
+skip628:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip582
+	JE         skip630
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
@@ -9834,18 +9978,18 @@ skip580:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip582:
+skip630:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 	MOVQ       8(BX), AX
 	VMASKMOVPS Y1, Y15, (SI)(AX*4)
 
-stored576:
-endOfRows553:
+stored624:
+endOfRows598:
 	ADDQ $+2, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height371:
+height399:
 	MOVQ (SP), BX
 	SHLQ $0x03, BX
 	ADDQ block_aRows+0(DI), BX
@@ -9856,11 +10000,11 @@ height371:
 	MOVQ SI, 8(SP)
 	XORQ R14, R14
 
-nextTile583:
+nextTile631:
 	MOVQ block_columns+0(DI), CX
 	SUBQ R14, CX
 	CMPQ CX, $+16
-	JL   skip584
+	JL   skip632
 
 	// A tile of 1 by 16.
 	MOVQ       (SP), BX
@@ -9873,14 +10017,17 @@ nextTile583:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       8(SP), SI
+	IMUL3Q     $0x00000004, block_bPanel+0(DI), AX
+	ADDQ       SI, AX
+	MOVQ       AX, 8(SP)
 	MOVQ       block_bStride+0(DI), DX
 	SHLQ       $0x02, DX
 	MOVQ       block_aColumns+0(DI), BX
 	MOVQ       block_aColumns+8(DI), CX
 	SUBQ       $+1, CX
-	JL         skip585
+	JL         skip634
 
-loop586:
+loop635:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMOVUPS     32(SI), Y13
@@ -9889,9 +10036,9 @@ loop586:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop586
+	JGE         loop635
 
-skip585:
+skip634:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -9900,19 +10047,19 @@ skip585:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip588
+	JE      skip637
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
 	VADDPS  Y14, Y1, Y1
 
-skip588:
+skip637:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip589
+	JE      skip638
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip590
+	JNE     skip639
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
@@ -9920,30 +10067,30 @@ skip588:
 	VMOVUPS Y0, (SI)(AX*4)
 	VADDPS  32(SI)(AX*4), Y1, Y1
 	VMOVUPS Y1, 32(SI)(AX*4)
-	JMP     stored587
+	JMP     stored636
 
-skip590:
+skip639:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 	VADDPS 32(SI)(AX*4), Y1, Y1
 
-skip589:
+skip638:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip591
+	JE           skip640
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip592
+	JE           skip641
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip592:
-skip591:
+skip641:
+skip640:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip593
+	JE     skip642
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
@@ -9951,37 +10098,38 @@ skip591:
 	VCMPPS $0x11, 32(DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y1, Y1
 
-skip593:
+skip642:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 	VMOVUPS Y1, 32(SI)(AX*4)
 
-stored587:
-	ADDQ   $+16, R14
-	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   $+64, R8
-	JMP    nextTile583
+stored636:
+	ADDQ $+16, R14
+	ADDQ $+64, R8
+	JMP  nextTile631
 
-skip584:
+skip632:
 	TESTQ   CX, CX
-	JE      endOfRows594
+	JE      endOfRows643
 	VMOVUPS 16(SP), Y15
 	CMPQ    CX, $+8
-	JLE     skip595
+	JLE     skip644
 
 	// A tile of 1 by 16.
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000004, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip596
+	JL     skip646
 
-loop597:
+loop647:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VMASKMOVPS  32(SI), Y15, Y13
@@ -9991,9 +10139,9 @@ loop597:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop597
+	JGE         loop647
 
-skip596:
+skip646:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -10002,19 +10150,19 @@ skip596:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip599
+	JE         skip649
 	LEAQ       (CX)(R14*4), CX
 	VMOVUPS    (CX), Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS 32(CX), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip599:
+skip649:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip600
+	JE      skip650
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip601
+	JNE     skip651
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
@@ -10023,31 +10171,31 @@ skip599:
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
-	JMP        stored598
+	JMP        stored648
 
-skip601:
+skip651:
 	MOVQ       (BX), AX
 	VADDPS     (SI)(AX*4), Y0, Y0
 	VMASKMOVPS 32(SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip600:
+skip650:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip602
+	JE           skip652
 	VMAXPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y13, Y1
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip603
+	JE           skip653
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip603:
-skip602:
+skip653:
+skip652:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip604
+	JE         skip654
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VCMPPS     $0x11, (DX)(AX*4), Y13, Y14
@@ -10056,37 +10204,40 @@ skip602:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y1, Y1
 
-skip604:
+skip654:
 	MOVQ       (BX), AX
 	VMOVUPS    Y0, (SI)(AX*4)
 	VMASKMOVPS Y1, Y15, 32(SI)(AX*4)
 
-stored598:
-	JMP endOfRows594
+stored648:
+	JMP endOfRows643
 
-skip595:
-	JL skip605
+skip644:
+	JL skip655
 
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip606
+	JL     skip657
 
-loop607:
+loop658:
 	MOVQ        (BX), AX
 	VMOVUPS     (SI), Y12
 	VFMADD231PS (R8)(AX*4), Y12, Y0
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop607
+	JGE         loop658
 
-skip606:
+skip657:
 	ADDQ    $+1, CX
 	MOVQ    (SP), BX
 	SHLQ    $0x03, BX
@@ -10095,67 +10246,70 @@ skip606:
 	LEAQ    (SI)(R14*4), SI
 	MOVQ    block_bias+0(DI), CX
 	TESTQ   CX, CX
-	JE      skip609
+	JE      skip660
 	LEAQ    (CX)(R14*4), CX
 	VMOVUPS (CX), Y14
 	VADDPS  Y14, Y0, Y0
 
-skip609:
+skip660:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip610
+	JE      skip661
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip611
+	JNE     skip662
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ    (BX), AX
 	VADDPS  (SI)(AX*4), Y0, Y0
 	VMOVUPS Y0, (SI)(AX*4)
-	JMP     stored608
+	JMP     stored659
 
-skip611:
+skip662:
 	MOVQ   (BX), AX
 	VADDPS (SI)(AX*4), Y0, Y0
 
-skip610:
+skip661:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip612
+	JE           skip663
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip613
+	JE           skip664
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip613:
-skip612:
+skip664:
+skip663:
 	MOVQ   block_gate+0(DI), DX
 	TESTQ  DX, DX
-	JE     skip614
+	JE     skip665
 	LEAQ   (DX)(R14*4), DX
 	MOVQ   (BX), AX
 	VCMPPS $0x11, (DX)(AX*4), Y13, Y14
 	VANDPS Y14, Y0, Y0
 
-skip614:
+skip665:
 	MOVQ    (BX), AX
 	VMOVUPS Y0, (SI)(AX*4)
 
-stored608:
-	JMP endOfRows594
+stored659:
+	JMP endOfRows643
 
-skip605:
+skip655:
 	// A tile of 1 by 8.
 	VXORPS Y0, Y0, Y0
 	MOVQ   8(SP), SI
+	IMUL3Q $0x00000002, block_bPanel+0(DI), AX
+	ADDQ   SI, AX
+	MOVQ   AX, 8(SP)
 	MOVQ   block_bStride+0(DI), DX
 	SHLQ   $0x02, DX
 	MOVQ   block_aColumns+0(DI), BX
 	MOVQ   block_aColumns+8(DI), CX
 	SUBQ   $+1, CX
-	JL     skip615
+	JL     skip667
 
-loop616:
+loop668:
 	MOVQ        (BX), AX
 	VMASKMOVPS  (SI), Y15, Y12
 	VMASKMOVPS  (R8)(AX*4), Y15, Y14
@@ -10163,9 +10317,9 @@ loop616:
 	ADDQ        DX, SI
 	ADDQ        $+8, BX
 	SUBQ        $+1, CX
-	JGE         loop616
+	JGE         loop668
 
-skip615:
+skip667:
 	ADDQ       $+1, CX
 	MOVQ       (SP), BX
 	SHLQ       $0x03, BX
@@ -10174,61 +10328,61 @@ skip615:
 	LEAQ       (SI)(R14*4), SI
 	MOVQ       block_bias+0(DI), CX
 	TESTQ      CX, CX
-	JE         skip618
+	JE         skip670
 	LEAQ       (CX)(R14*4), CX
 	VMASKMOVPS (CX), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip618:
+skip670:
 	CMPB    block_accumulate+0(DI), $0x00
-	JE      skip619
+	JE      skip671
 	MOVBQZX block_relu+0(DI), AX
 	ORQ     block_gate+0(DI), AX
-	JNE     skip620
+	JNE     skip672
 
 	// Each sum is written before the next is read, since rows may overlap.
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
-	JMP        stored617
+	JMP        stored669
 
-skip620:
+skip672:
 	MOVQ       (BX), AX
 	VMASKMOVPS (SI)(AX*4), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip619:
+skip671:
 	VXORPS       Y13, Y13, Y13
 	CMPB         block_relu+0(DI), $0x00
-	JE           skip621
+	JE           skip673
 	VMAXPS       Y0, Y13, Y0
 	CMPL         block_ceiling+0(DI), $0x00
-	JE           skip622
+	JE           skip674
 	VBROADCASTSS block_ceiling+0(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip622:
-skip621:
+skip674:
+skip673:
 	MOVQ       block_gate+0(DI), DX
 	TESTQ      DX, DX
-	JE         skip623
+	JE         skip675
 	LEAQ       (DX)(R14*4), DX
 	MOVQ       (BX), AX
 	VMASKMOVPS (DX)(AX*4), Y15, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y14, Y0, Y0
 
-skip623:
+skip675:
 	MOVQ       (BX), AX
 	VMASKMOVPS Y0, Y15, (SI)(AX*4)
 
-stored617:
-endOfRows594:
+stored669:
+endOfRows643:
 	ADDQ $+1, (SP)
-	JMP  nextRows369
+	JMP  nextRows397
 
-height370:
+height398:
 	VZEROUPPER
 	RET
 
@@ -10266,16 +10420,16 @@ TEXT ·packRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ    stride+24(FP), DI
 	SHLQ    $0x02, DI
 	SUBQ    $+8, BX
-	JL      skip624
+	JL      skip676
 
-loop625:
+loop677:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ AX, R10
 	SUBQ $+16, R10
-	JL   skip626
+	JL   skip678
 
-loop627:
+loop679:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -10328,12 +10482,12 @@ loop627:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop627
+	JGE        loop679
 
-skip626:
+skip678:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip628
+	JE         skip680
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -10383,25 +10537,25 @@ skip626:
 	VMOVUPS    Y1, 480(R8)
 	ADDQ       DI, R9
 
-skip628:
+skip680:
 	LEAQ (DX)(DI*8), DX
 	ADDQ $+512, CX
 	SUBQ $+8, BX
-	JGE  loop625
+	JGE  loop677
 
-skip624:
+skip676:
 	ADDQ $+8, BX
 	SUBQ $+1, BX
-	JL   skip629
+	JL   skip681
 
-loop630:
+loop682:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ AX, R10
 	SUBQ $+16, R10
-	JL   skip631
+	JL   skip683
 
-loop632:
+loop684:
 	MOVQ       R9, R11
 	PREFETCHT0 60(R11)(DI*8)
 	VMOVUPS    (R11), Y0
@@ -10412,12 +10566,12 @@ loop632:
 	ADDQ       $+64, R9
 	ADDQ       SI, R8
 	SUBQ       $+16, R10
-	JGE        loop632
+	JGE        loop684
 
-skip631:
+skip683:
 	ADDQ       $+16, R10
 	TESTQ      R10, R10
-	JE         skip633
+	JE         skip685
 	PREFETCHT0 60(R9)(DI*8)
 	VMASKMOVPS (R9), Y14, Y0
 	VMOVUPS    Y0, (R8)
@@ -10425,13 +10579,13 @@ skip631:
 	VMOVUPS    Y1, 32(R8)
 	ADDQ       DI, R9
 
-skip633:
+skip685:
 	LEAQ (DX)(DI*1), DX
 	ADDQ $+64, CX
 	SUBQ $+1, BX
-	JGE  loop630
+	JGE  loop682
 
-skip629:
+skip681:
 	ADDQ $+1, BX
 	VZEROUPPER
 	RET
@@ -10447,9 +10601,9 @@ TEXT ·packColumnsAVX2(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), SI
 	MOVQ depth+24(FP), DI
 	SUBQ $+4, DI
-	JL   skip634
+	JL   skip686
 
-loop635:
+loop687:
 	VMOVUPS     (AX), X0
 	VINSERTF128 $0x01, (DX), Y0, Y0
 	VMOVUPS     (AX)(CX*1), X1
@@ -10474,12 +10628,12 @@ loop635:
 	ADDQ        $+16, DX
 	ADDQ        $+256, SI
 	SUBQ        $+4, DI
-	JGE         loop635
+	JGE         loop687
 
-skip634:
+skip686:
 	ADDQ  $+4, DI
 	TESTQ DI, DI
-	JE    skip636
+	JE    skip688
 
 	// Step back so that the last four rows end with the depth.
 	SUBQ        $+4, DI
@@ -10508,7 +10662,7 @@ skip634:
 	VSHUFPS     $0xee, Y7, Y5, Y3
 	VMOVUPS     Y3, 192(SI)
 
-skip636:
+skip688:
 	VZEROUPPER
 	RET
 
@@ -10531,9 +10685,9 @@ TEXT ·addDotsAVX2(SB), NOSPLIT, $0-40
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	SUBQ   $+8, DI
-	JL     skip637
+	JL     skip689
 
-loop638:
+loop690:
 	VMOVUPS     (SI), Y8
 	VFMADD231PS (AX), Y8, Y0
 	VFMADD231PS (AX)(CX*1), Y8, Y1
@@ -10547,12 +10701,12 @@ loop638:
 	ADDQ        $+32, AX
 	ADDQ        $+32, DX
 	SUBQ        $+8, DI
-	JGE         loop638
+	JGE         loop690
 
-skip637:
+skip689:
 	ADDQ        $+8, DI
 	TESTQ       DI, DI
-	JE          skip639
+	JE          skip691
 	NEGQ        DI
 	LEAQ        tailMasks<>+0(SB), R8
 	VMOVUPS     32(R8)(DI*4), Y15
@@ -10574,7 +10728,7 @@ skip637:
 	VMASKMOVPS  (DX)(BX*1), Y15, Y14
 	VFMADD231PS Y14, Y8, Y7
 
-skip639:
+skip691:
 	// Add within the halves of the registers, then across them.
 	VHADDPS    Y1, Y0, Y0
 	VHADDPS    Y3, Y2, Y2
@@ -10588,5 +10742,405 @@ skip639:
 	MOVQ       sums+0(FP), AX
 	VADDPS     (AX), Y8, Y8
 	VMOVUPS    Y8, (AX)
+	VZEROUPPER
+	RET
+
+// func slide1AVX2(k *line)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·slide1AVX2(SB), NOSPLIT, $416-8
+	MOVQ         k+0(FP), DI
+	VBROADCASTSS line_floor+0(DI), Y1
+	VBROADCASTSS line_ceiling+0(DI), Y2
+	MOVQ         line_channels+0(DI), CX
+	SHLQ         $0x02, CX
+	MOVQ         line_rows+0(DI), R8
+	MOVQ         line_rows+8(DI), R9
+	MOVQ         line_rows+16(DI), R10
+	MOVQ         line_ahead+0(DI), BX
+	MOVQ         line_pixels+0(DI), SI
+	IMULQ        CX, SI
+	ADDQ         line_target+0(DI), SI
+	XORQ         R11, R11
+
+nextPanel692:
+	// The last panel steps back to end with the channels.
+	LEAQ        -64(CX), AX
+	CMPQ        R11, AX
+	CMOVQGT     AX, R11
+	MOVQ        line_bias+0(DI), AX
+	ADDQ        R11, AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, (SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 32(SP)
+	MOVQ        line_weights+0(DI), AX
+	ADDQ        R11, AX
+	MOVQ        line_tapStride+0(DI), DX
+	VMOVUPS     (AX), Y9
+	VMOVUPS     32(AX), Y10
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y11
+	VMOVUPS     32(AX), Y12
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y13
+	VMOVUPS     32(AX), Y14
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y15
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 64(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 96(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 128(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 160(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 192(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 224(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 256(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 288(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 320(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 352(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 384(SP)
+	MOVQ        R11, AX
+	MOVQ        line_target+0(DI), DX
+	ADDQ        R11, DX
+	VMOVUPS     (SP), Y3
+	VMOVUPS     32(SP), Y6
+	VMOVUPS     (SP), Y4
+	VMOVUPS     32(SP), Y7
+	VMOVUPS     (SP), Y5
+	VMOVUPS     32(SP), Y8
+	CMPQ        line_before+0(DI), $+0
+	JNE         skip693
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y9, Y0, Y3
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y10, Y0, Y6
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS Y15, Y0, Y3
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 64(SP), Y0, Y6
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 224(SP), Y0, Y3
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 256(SP), Y0, Y6
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+
+skip693:
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y11, Y0, Y3
+	VFMADD231PS Y9, Y0, Y4
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y12, Y0, Y6
+	VFMADD231PS Y10, Y0, Y7
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS 96(SP), Y0, Y3
+	VFMADD231PS Y15, Y0, Y4
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 128(SP), Y0, Y6
+	VFMADD231PS 64(SP), Y0, Y7
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 288(SP), Y0, Y3
+	VFMADD231PS 224(SP), Y0, Y4
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 320(SP), Y0, Y6
+	VFMADD231PS 256(SP), Y0, Y7
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+	MOVQ        line_pixels+0(DI), R12
+	SUBQ        line_after+0(DI), R12
+	SUBQ        $+1, R12
+	JL          skip694
+
+loop695:
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y13, Y0, Y3
+	VFMADD231PS Y11, Y0, Y4
+	VFMADD231PS Y9, Y0, Y5
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y14, Y0, Y6
+	VFMADD231PS Y12, Y0, Y7
+	VFMADD231PS Y10, Y0, Y8
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS 160(SP), Y0, Y3
+	VFMADD231PS 96(SP), Y0, Y4
+	VFMADD231PS Y15, Y0, Y5
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 192(SP), Y0, Y6
+	VFMADD231PS 128(SP), Y0, Y7
+	VFMADD231PS 64(SP), Y0, Y8
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 352(SP), Y0, Y3
+	VFMADD231PS 288(SP), Y0, Y4
+	VFMADD231PS 224(SP), Y0, Y5
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 384(SP), Y0, Y6
+	VFMADD231PS 320(SP), Y0, Y7
+	VFMADD231PS 256(SP), Y0, Y8
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+	VMAXPS      Y3, Y1, Y3
+	VMINPS      Y3, Y2, Y3
+	VMOVUPS     Y3, (DX)
+	VMAXPS      Y6, Y1, Y6
+	VMINPS      Y6, Y2, Y6
+	VMOVUPS     Y6, 32(DX)
+	PREFETCHT0  64(DX)
+	ADDQ        CX, DX
+	PREFETCHT1  (BX)
+	ADDQ        $+64, BX
+	PREFETCHT1  (SI)
+	ADDQ        $+64, SI
+	VMOVAPS     Y4, Y3
+	VMOVAPS     Y7, Y6
+	VMOVAPS     Y5, Y4
+	VMOVAPS     Y8, Y7
+	VMOVUPS     (SP), Y5
+	VMOVUPS     32(SP), Y8
+	SUBQ        $+1, R12
+	JGE         loop695
+
+skip694:
+	ADDQ       $+1, R12
+	CMPQ       line_after+0(DI), $+0
+	JE         skip696
+	VMAXPS     Y3, Y1, Y3
+	VMINPS     Y3, Y2, Y3
+	VMOVUPS    Y3, (DX)
+	VMAXPS     Y6, Y1, Y6
+	VMINPS     Y6, Y2, Y6
+	VMOVUPS    Y6, 32(DX)
+	PREFETCHT0 64(DX)
+	ADDQ       CX, DX
+	PREFETCHT1 (BX)
+	ADDQ       $+64, BX
+	PREFETCHT1 (SI)
+	ADDQ       $+64, SI
+
+skip696:
+	ADDQ $+64, R11
+	CMPQ R11, CX
+	JL   nextPanel692
+	VZEROUPPER
+	RET
+
+// func slide2AVX2(k *line)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·slide2AVX2(SB), NOSPLIT, $352-8
+	MOVQ         k+0(FP), DI
+	VBROADCASTSS line_floor+0(DI), Y1
+	VBROADCASTSS line_ceiling+0(DI), Y2
+	MOVQ         line_channels+0(DI), CX
+	SHLQ         $0x02, CX
+	MOVQ         line_rows+0(DI), R8
+	MOVQ         line_rows+8(DI), R9
+	MOVQ         line_rows+16(DI), R10
+	MOVQ         line_ahead+0(DI), BX
+	MOVQ         line_pixels+0(DI), SI
+	IMULQ        CX, SI
+	ADDQ         line_target+0(DI), SI
+	XORQ         R11, R11
+
+nextPanel697:
+	// The last panel steps back to end with the channels.
+	LEAQ        -64(CX), AX
+	CMPQ        R11, AX
+	CMOVQGT     AX, R11
+	MOVQ        line_bias+0(DI), AX
+	ADDQ        R11, AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, (SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 32(SP)
+	MOVQ        line_weights+0(DI), AX
+	ADDQ        R11, AX
+	MOVQ        line_tapStride+0(DI), DX
+	VMOVUPS     (AX), Y7
+	VMOVUPS     32(AX), Y8
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y9
+	VMOVUPS     32(AX), Y10
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y11
+	VMOVUPS     32(AX), Y12
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y13
+	VMOVUPS     32(AX), Y14
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y15
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 64(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 96(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 128(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 160(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 192(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 224(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 256(SP)
+	LEAQ        (AX)(DX*4), AX
+	VMOVUPS     (AX), Y0
+	VMOVUPS     Y0, 288(SP)
+	VMOVUPS     32(AX), Y0
+	VMOVUPS     Y0, 320(SP)
+	MOVQ        R11, AX
+	MOVQ        line_target+0(DI), DX
+	ADDQ        R11, DX
+	VMOVUPS     (SP), Y3
+	VMOVUPS     32(SP), Y5
+	VMOVUPS     (SP), Y4
+	VMOVUPS     32(SP), Y6
+	CMPQ        line_before+0(DI), $+0
+	JNE         skip698
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y7, Y0, Y3
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y8, Y0, Y5
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS Y13, Y0, Y3
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS Y14, Y0, Y5
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 160(SP), Y0, Y3
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 192(SP), Y0, Y5
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+
+skip698:
+	MOVQ line_pixels+0(DI), R12
+	SUBQ line_after+0(DI), R12
+	SUBQ $+1, R12
+	JL   skip699
+
+loop700:
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y9, Y0, Y3
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y10, Y0, Y5
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS Y15, Y0, Y3
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 64(SP), Y0, Y5
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 224(SP), Y0, Y3
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 256(SP), Y0, Y5
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y11, Y0, Y3
+	VFMADD231PS Y7, Y0, Y4
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y12, Y0, Y5
+	VFMADD231PS Y8, Y0, Y6
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS 96(SP), Y0, Y3
+	VFMADD231PS Y13, Y0, Y4
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 128(SP), Y0, Y5
+	VFMADD231PS Y14, Y0, Y6
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 288(SP), Y0, Y3
+	VFMADD231PS 160(SP), Y0, Y4
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 320(SP), Y0, Y5
+	VFMADD231PS 192(SP), Y0, Y6
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+	VMAXPS      Y3, Y1, Y3
+	VMINPS      Y3, Y2, Y3
+	VMOVUPS     Y3, (DX)
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     Y5, 32(DX)
+	PREFETCHT0  64(DX)
+	ADDQ        CX, DX
+	PREFETCHT1  (BX)
+	PREFETCHT1  64(BX)
+	PREFETCHT1  128(BX)
+	PREFETCHT1  192(BX)
+	ADDQ        $+256, BX
+	PREFETCHT1  (SI)
+	ADDQ        $+64, SI
+	VMOVAPS     Y4, Y3
+	VMOVAPS     Y6, Y5
+	VMOVUPS     (SP), Y4
+	VMOVUPS     32(SP), Y6
+	SUBQ        $+1, R12
+	JGE         loop700
+
+skip699:
+	ADDQ        $+1, R12
+	CMPQ        line_after+0(DI), $+0
+	JE          skip701
+	VMOVUPS     (R8)(AX*1), Y0
+	VFMADD231PS Y9, Y0, Y3
+	VMOVUPS     32(R8)(AX*1), Y0
+	VFMADD231PS Y10, Y0, Y5
+	VMOVUPS     (R9)(AX*1), Y0
+	VFMADD231PS Y15, Y0, Y3
+	VMOVUPS     32(R9)(AX*1), Y0
+	VFMADD231PS 64(SP), Y0, Y5
+	VMOVUPS     (R10)(AX*1), Y0
+	VFMADD231PS 224(SP), Y0, Y3
+	VMOVUPS     32(R10)(AX*1), Y0
+	VFMADD231PS 256(SP), Y0, Y5
+	PREFETCHT0  64(R8)(AX*1)
+	PREFETCHT0  64(R9)(AX*1)
+	PREFETCHT0  64(R10)(AX*1)
+	ADDQ        CX, AX
+	VMAXPS      Y3, Y1, Y3
+	VMINPS      Y3, Y2, Y3
+	VMOVUPS     Y3, (DX)
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     Y5, 32(DX)
+	PREFETCHT0  64(DX)
+	ADDQ        CX, DX
+	PREFETCHT1  (BX)
+	PREFETCHT1  64(BX)
+	PREFETCHT1  128(BX)
+	PREFETCHT1  192(BX)
+	ADDQ        $+256, BX
+	PREFETCHT1  (SI)
+	ADDQ        $+64, SI
+
+skip701:
+	ADDQ $+64, R11
+	CMPQ R11, CX
+	JL   nextPanel697
 	VZEROUPPER
 	RET

@@ -16,6 +16,10 @@ type block struct {
 	aStep int
 	// aStride, unless it is 0, is the distance between the rows of A, by which later ones are prefetched.
 	aStride int
+	// With an aStep of 1, AVX2 asks for the memory at the address ahead, which need not exist, and
+	// moves that on by aheadPace bytes for each whole tile and paceSteps steps of depth.
+	ahead     uintptr
+	aheadPace int
 	// ceiling, unless it is 0, is the most that relu gives.
 	ceiling          float32
 	accumulate, relu bool

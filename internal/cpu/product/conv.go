@@ -11,6 +11,9 @@ func newConv(j job, op prim.Conv) func() {
 	if c.pointwise() {
 		return newMatrices(j, prim.MatMul{}, sides{c.batch * c.y.Size(), c.filters, c.channels})
 	}
+	if run := c.sliding(j, c.forward()); run != nil {
+		return run
+	}
 	if c.depthwise() && c.filters == c.channels && c.taps() <= lanesDepthBlock && c.y.Size() <= maxTabledPixels {
 		if regions := c.regions(); regions != nil {
 			return c.depthwiseInPlace(j, regions)

@@ -118,6 +118,24 @@ func TestConvolutionsOfRandomShapes(t *testing.T) {
 	}
 }
 
+// Some processors have a kernel for these alone.
+func TestDepthwiseWindowsOfThreeByThree(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 3))
+	for checked := 0; checked < 150; {
+		w := prim.Window{Size: []int{3, 3}}
+		for range w.Size {
+			w.Strides, w.Dilations = append(w.Strides, oneOf(r, 1, 1, 1, 2, 2, 3)), append(w.Dilations, oneOf(r, 1, 1, 1, 1, 2))
+			w.Pads = append(w.Pads, [2]int{oneOf(r, -2, 0, 0, 1, 1, 1, 2), oneOf(r, -1, 0, 0, 1, 1, 1, 2)})
+		}
+		x := prim.Shape{1 + r.IntN(3), 1 + r.IntN(9), 1 + r.IntN(9), oneOf(r, 16, 17, 32, 15+r.IntN(50))}
+		if passes := convPasses(prim.Conv{Window: w, Groups: last(x)}, x, last(x)); passes != nil {
+			passes[0].check(t, r)
+			passes[1].check(t, r)
+			checked++
+		}
+	}
+}
+
 func TestConvolutionsAcrossChunksAndBlocks(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for _, l := range []layer{

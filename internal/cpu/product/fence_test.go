@@ -47,7 +47,9 @@ func TestKernelsStayWithinTheirArrays(t *testing.T) {
 		groups, inputs := oneOf(r, 1, 1, 3, 11), 1+r.IntN(3)*r.IntN(5)
 		conv := layer{2, 3 + r.IntN(5), groups * inputs, groups * (1 + r.IntN(20)), 1 + r.IntN(3), 1 + r.IntN(2), groups, oneOf(r, true, false)}
 		product := matMul(oneOf(r, transpositions...), nil, sides{oneOf(r, 1+r.IntN(20), 64, 259), oneOf(r, 1, 1+r.IntN(140), 1+r.IntN(140)), 1 + r.IntN(120)})
-		for _, e := range append(conv.passes(), product) {
+		channels := 16 + r.IntN(20)
+		depthwise := layer{2, 3 + r.IntN(5), channels, channels, 3, 1 + r.IntN(2), channels, oneOf(r, true, false)}
+		for _, e := range slices.Concat(conv.passes(), depthwise.passes(), []example{product}) {
 			arrays := []*prim.Array{header(e.a), header(e.b), header(e.out), header(prim.Shape{last(e.out)}), header(e.out)}
 			j := job{Workspace: parallel.NewWorkspace(pools[0]), a: arrays[0], b: arrays[1], out: arrays[2]}
 			if takesBias(e.op) {

@@ -1,5 +1,7 @@
 package product
 
+import "unsafe"
+
 // span is the indices from start up to stop.
 type span struct{ start, stop int }
 
@@ -38,6 +40,8 @@ type layout struct {
 	runLength int
 	// packedDepth is not 0 if B is packed already, into panels of so many rows.
 	packedDepth int
+	// distant says that a packed B is not expected in the cache, so that each block asks for the next.
+	distant bool
 }
 
 // pack copies a block of b into panels that lie one after another.
@@ -95,6 +99,9 @@ func (g *gemm) plan(size sides) {
 	}
 	g.depthBlock = evenly(size.depth, limit)
 	panels := blockFloats / panelWidth / max(g.depthBlock, streamedDepthBlock)
+	if g.b.distant && fetchesAhead && size.rows*size.depth <= smallAFloats {
+		panels = max(1, distantBlockFloats/panelWidth/size.depth)
+	}
 	g.columnBlock = evenly(ceilDiv(size.columns, panelWidth), panels) * panelWidth
 }
 
@@ -124,6 +131,7 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 	k := block{lanes: g.lanes, aStride: g.aRows.stride, ceiling: o.ceiling}
 	for j := columns.start; j < columns.stop; j += g.columnBlock {
 		k.columns = min(g.columnBlock, columns.stop-j)
+		g.aimAhead(&k, o.b, j, rows)
 		for p, final := depth.start, false; !final; p += g.depthBlock {
 			steps := span{p, min(p+g.depthBlock, depth.stop)}
 			final = steps.stop == depth.stop
@@ -155,6 +163,17 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 				k.run()
 			}
 		}
+	}
+}
+
+// aimAhead has the rows of A fetch the next block of a distant B while they pass the one at column.
+func (g *gemm) aimAhead(k *block, b []float32, column int, rows span) {
+	// Asking for an address that is not mapped takes a walk through the page tables each time.
+	k.ahead = uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	const paceBytes = 4 * paceSteps * panelWidth
+	if tiles := ceilDiv(rows.stop-rows.start, tileHeight); g.b.distant && tiles >= fetchingTiles && tiles <= paceBytes {
+		k.ahead += uintptr(4 * (column + roundUp(k.columns, panelWidth)) * g.b.packedDepth)
+		k.aheadPace = ceilDiv(paceBytes, tiles)
 	}
 }
 

@@ -66,7 +66,7 @@ func matrixGemm(op prim.MatMul, size, part sides, packed bool) *gemm {
 		stridedA: op.TransposeA && size.rows > tileHeight,
 	}
 	if packed {
-		g.b = layout{packedDepth: size.depth}
+		g.b = layout{packedDepth: size.depth, distant: true}
 	} else if op.TransposeB {
 		g.b = layout{rowStride: 1, columnStride: size.depth}
 	}

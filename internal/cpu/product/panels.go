@@ -22,8 +22,12 @@ type Serial struct{ gemm gemm }
 // NewSerial prepares products with panels of up to the given size, whose left operand has its rows
 // and columns, and whose result its rows, so far apart.
 func NewSerial(b Panels, aRowStride, aColumnStride, cRowStride int) *Serial {
+	return newSerial(b, aRowStride, aColumnStride, cRowStride, false)
+}
+
+func newSerial(b Panels, aRowStride, aColumnStride, cRowStride int, distant bool) *Serial {
 	g := gemm{aRows: strided(rowBlock, aRowStride), cRows: strided(rowBlock, cRowStride), stridedA: aColumnStride != 1}
-	g.b.packedDepth = b.Depth
+	g.b = layout{packedDepth: b.Depth, distant: distant}
 	g.plan(sides{rowBlock, b.Columns, b.Depth})
 	g.aColumns = strided(g.depthBlock, aColumnStride)
 	return &Serial{g}

@@ -83,7 +83,7 @@ func (c convolution) packed() *Prepared {
 	}
 	return inPanels(size, false, func(j job) func() {
 		g := c.forwardGather()
-		g.weights = layout{packedDepth: size.depth}
+		g.weights = layout{packedDepth: size.depth, distant: true}
 		return g.kernel(j, g.divide(j.Threads()))
 	})
 }

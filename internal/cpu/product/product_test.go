@@ -236,6 +236,17 @@ func TestReluPassesNaNAndGateStopsIt(t *testing.T) {
 	}
 }
 
+func TestADepthwiseReluPassesNaN(t *testing.T) {
+	e := layer{1, 3, 16, 16, 3, 1, 16, false}.passes()[0]
+	x, kernel := slices.Repeat([]float32{1}, e.a.Size()), slices.Repeat([]float32{0.5}, e.b.Size())
+	x[0], x[1], x[2] = nan, -100, 100
+	out := prim.NewArray(prim.Float32, e.out)
+	e.kernel(t, job{parallel.NewWorkspace(pools[0]), prim.Wrap(x, e.a), prim.Wrap(kernel, e.b), out, Epilogue{Relu: true, Ceiling: 6}})()
+	if got := fmt.Sprint(out.Floats()[:4]); got != "[NaN 0 6 4.5]" {
+		t.Errorf("got %s, want [NaN 0 6 4.5]", got)
+	}
+}
+
 func TestNewRefuses(t *testing.T) {
 	passes := layer{1, 4, 2, 3, 3, 1, 1, true}.passes()
 	product := matMul(prim.MatMul{}, nil, sides{2, 3, 4})

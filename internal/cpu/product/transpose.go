@@ -7,6 +7,9 @@ func newConvTranspose(j job, op prim.Conv) func() {
 	if c.pointwise() {
 		return newMatrices(j, prim.MatMul{TransposeB: true}, sides{c.batch * c.y.Size(), c.channels, c.filters})
 	}
+	if run := c.sliding(j, c.backward()); run != nil {
+		return run
+	}
 	g := c.backwardGather()
 	d := g.divide(j.Threads())
 	if s := c.scatter(j.Threads()); !c.depthwise() && s.box.Size() <= maxScatterFloats && s.cycles < d.cycles {

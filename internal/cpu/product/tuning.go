@@ -8,6 +8,7 @@ const (
 	tileHeight  = 6
 	panelWidth  = 16
 	vectorWidth = 8
+	paceSteps   = 4
 )
 
 // depthBlock lets a tile's rows of A and a panel of B share the L1 cache, and blockFloats bounds a block of B.
@@ -18,6 +19,9 @@ var depthBlock, blockFloats = func() (int, int) {
 	}
 	return 320, 48 << 10
 }()
+
+// fetchesAhead says that the micro-kernel heeds a block's ahead.
+var fetchesAhead = vector.HasAVX2 && !vector.HasAVX512
 
 // Further blocking, in floats or in rows, columns and steps of depth. A tile's rows of A stay in the L1
 // cache while a block of B streams past them from the L2 cache.
@@ -37,6 +41,13 @@ const (
 	narrowStride   = 32
 	residentFloats = 6 << 10
 	fewRows        = 12
+
+	// If A has no more than smallAFloats, it stays in the L2 cache beside two blocks of a distant B, which
+	// have distantBlockFloats over the whole depth.
+	smallAFloats       = 64 << 10
+	distantBlockFloats = 8 << 10
+	// Fewer than fetchingTiles down a block wait for B anyway, and would skip most lines of the next.
+	fetchingTiles = 3
 
 	// dotVectors is the most rows of A that may be multiplied by a transposed B without packing it.
 	dotVectors = 4

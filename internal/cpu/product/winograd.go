@@ -195,7 +195,8 @@ func (w *winograd) kernel(j job) func() {
 	// Every task lays its filters out as the widest does, so that all share their tables.
 	pitch := filters.largest()
 	source, s := t.loader(w.source), newStorer(&t, pitch)
-	multiplier, inPlane, outPlane := NewSerial(w.weights(), in, 1, pitch), t.plane(in), t.plane(pitch)
+	distant := planes*w.weights().Floats() > blockFloats
+	multiplier, inPlane, outPlane := newSerial(w.weights(), in, 1, pitch, distant), t.plane(in), t.plane(pitch)
 	j.Reserve(0, planes*(inPlane+outPlane)+max(tileInputs*t.row(in), (tileInputs+tileOutputs)*t.row(pitch)))
 	cycles := planes * sides{t.chunks.largest() * t.across, pitch, in}.cycles()
 	return spread(j.Workspace, t.chunks.parts*filters.parts, cycles, func(worker, task int) {

@@ -64,6 +64,8 @@ func main() {
 		g.packRows()
 		g.packColumns()
 		g.dots()
+		g.slide(1)
+		g.slide(2)
 	}
 
 	file, err := g.Result()
@@ -91,19 +93,21 @@ func (g *generator) function(name, doc string) {
 	g.Pragma("noescape")
 }
 
-// takeBlock gives the function the signature func(k *block) and loads k.
-func (g *generator) takeBlock() {
+// take gives the function one parameter, a pointer to the named struct, and loads it.
+func (g *generator) take(structure string) {
 	pkg := types.NewPackage("product", "product")
-	named := types.NewNamed(types.NewTypeName(token.NoPos, pkg, "block", nil), types.NewStruct(nil, nil), nil)
+	named := types.NewNamed(types.NewTypeName(token.NoPos, pkg, structure, nil), types.NewStruct(nil, nil), nil)
 	params := types.NewTuple(types.NewParam(token.NoPos, pkg, "k", types.NewPointer(named)))
 	g.Signature(gotypes.NewSignature(pkg, types.NewSignatureType(nil, nil, nil, params, nil, false)))
 	g.Load(g.Param("k"), arguments)
 }
 
-// field addresses a field of the block by the offset that the compiler writes into go_asm.h.
-func field(name string) operand.Mem {
-	return operand.Mem{Symbol: operand.Symbol{Name: "block_" + name}, Base: arguments}
+// fieldOf addresses a field of the parameter by the offset that the compiler writes into go_asm.h.
+func fieldOf(structure, name string) operand.Mem {
+	return operand.Mem{Symbol: operand.Symbol{Name: structure + "_" + name}, Base: arguments}
 }
+
+func field(name string) operand.Mem { return fieldOf("block", name) }
 
 func length(slice string) operand.Mem { return field(slice).Offset(intBytes) }
 

@@ -7,7 +7,7 @@ import (
 
 const (
 	tileHeight = 6
-	// unroll is the number of steps along the depth in one turn of the inner loop.
+	// unroll is the number of steps along the depth in one turn of the inner loop, and the block's paceSteps.
 	unroll = 4
 	// lessThan is the predicate of VCMPPS that is false for a NaN.
 	lessThan = 0x11
@@ -71,7 +71,7 @@ func (g *generator) multiply(name string, lanes bool) {
 	} else {
 		g.function(name, "computes a block whose lanes field is not set.")
 	}
-	g.takeBlock()
+	g.take("block")
 	k := kernel{generator: g, lanes: lanes, row: g.AllocLocal(intBytes), panel: g.AllocLocal(intBytes)}
 	if g.wide {
 		k.startWide()
@@ -183,8 +183,10 @@ func (k kernel) wholeTiles(t tile) {
 
 func (k kernel) moveRight(t tile) {
 	k.ADDQ(number(t.width*k.floats), column)
-	k.IMUL3Q(operand.U32(k.span(t.width)/panelWidth), field("bPanel"), offset)
-	k.ADDQ(offset, k.panel)
+	if k.wide {
+		k.bytesOfPanels(t)
+		k.ADDQ(offset, k.panel)
+	}
 	if k.lanes {
 		for _, row := range rowsOfA[:t.height] {
 			k.ADDQ(number(k.span(t.width)), row)
@@ -192,6 +194,13 @@ func (k kernel) moveRight(t tile) {
 	}
 }
 
+// bytesOfPanels puts the distance in B from a tile to the next into offset.
+func (k kernel) bytesOfPanels(t tile) {
+	k.IMUL3Q(operand.U32(k.span(t.width)/panelWidth), field("bPanel"), offset)
+}
+
+// tile finds the next panel before its inner loop, so that the next tile need not wait for that. The
+// bias comes last all the same: a large one would swallow the small terms.
 func (k kernel) tile(t tile) {
 	k.Commentf("A tile of %d by %d.", t.height, t.width*vectorWidth)
 	if t.width == 2 && !t.masked {
@@ -203,18 +212,38 @@ func (k kernel) tile(t tile) {
 	}
 	k.eachSum(t, func(sum reg.Register) { k.VXORPS(sum, sum, sum) })
 	k.MOVQ(k.panel, b)
+	k.bytesOfPanels(t)
+	k.ADDQ(b, offset)
+	k.MOVQ(offset, k.panel)
 	k.MOVQ(field("bStride"), bStride)
 	k.SHLQ(operand.U8(2), bStride)
 	k.MOVQ(field("aColumns"), table)
 	k.MOVQ(length("aColumns"), counter)
-	if !k.lanes && t.width == 2 && !t.masked && t.height > tileHeight/2 {
-		k.evenSteps(t, 1, unroll)
-		k.evenSteps(t, panelWidth, unroll)
+	summed := k.label("summed")
+	if k.busy(t) && t.width == 2 && !t.masked {
+		k.ifStepIs(1, func() {
+			k.MOVQ(field("ahead"), table)
+			k.MOVQ(field("aheadPace"), bStride)
+			k.evenSteps(t, 1, unroll, func() {
+				k.PREFETCHT1(at(table, 0))
+				k.ADDQ(bStride, table)
+			})
+			k.MOVQ(table, field("ahead"))
+			k.TESTQ(counter, counter)
+			k.JE(summed)
+			k.MOVQ(number(panelBytes), bStride)
+			k.pointAtRest()
+		})
+		k.ifStepIs(panelWidth, func() {
+			k.evenSteps(t, panelWidth, unroll, func() {})
+			k.pointAtRest()
+		})
 	}
 	if !k.lanes && t.width <= 2 {
 		k.steps(t, unroll)
 	}
 	k.steps(t, 1)
+	k.place(summed)
 	k.store(t)
 }
 
@@ -238,25 +267,31 @@ func (k kernel) steps(t tile, count int) {
 	})
 }
 
+func (k kernel) ifStepIs(aStep int, body func()) {
+	k.CMPQ(field("aStep"), number(aStep))
+	k.unless(k.JNE, body)
+}
+
 // evenSteps emits the loop for a block with the given aStep, which needs neither the table nor the
 // stride. That counts where another thread on the core takes half of the decoder.
-func (k kernel) evenSteps(t tile, aStep, unroll int) {
-	k.CMPQ(field("aStep"), number(aStep))
-	k.unless(k.JNE, func() {
-		k.XORQ(offset, offset)
-		k.countDown(counter, unroll, func() {
-			k.fetchAhead(t, aStep)
-			for i := range unroll {
-				k.step(t, i*aStep*floatBytes, i*panelBytes)
-			}
-			k.ADDQ(number(unroll*aStep), offset)
-			k.ADDQ(number(unroll*panelBytes), b)
-		})
-		k.MOVQ(length("aColumns"), offset)
-		k.SUBQ(counter, offset)
-		k.MOVQ(field("aColumns"), table)
-		k.LEAQ(at(table, 0).Idx(offset, intBytes), table)
+func (k kernel) evenSteps(t tile, aStep, unroll int, fetch func()) {
+	k.XORQ(offset, offset)
+	k.countDown(counter, unroll, func() {
+		fetch()
+		for i := range unroll {
+			k.step(t, i*aStep*floatBytes, i*panelBytes)
+		}
+		k.ADDQ(number(unroll*aStep), offset)
+		k.ADDQ(number(unroll*panelBytes), b)
 	})
+}
+
+// pointAtRest points table at the steps that evenSteps has left.
+func (k kernel) pointAtRest() {
+	k.MOVQ(length("aColumns"), offset)
+	k.SUBQ(counter, offset)
+	k.MOVQ(field("aColumns"), table)
+	k.LEAQ(at(table, 0).Idx(offset, intBytes), table)
 }
 
 // step keeps a row of B in registers while the rows of A pass. It reads both so many bytes on.

@@ -21,7 +21,7 @@ type ahead struct {
 // busy reports whether a tile has enough sums to be bound by arithmetic.
 func (k kernel) busy(t tile) bool { return !k.lanes && t.height > tileHeight/2 }
 
-func (k kernel) fetches(t tile) bool { return k.wide && k.busy(t) && t.width > 1 }
+func (k kernel) fetches(t tile) bool { return k.busy(t) && t.width > 1 }
 
 // fetchC leaves the tile's part of C to fetchAhead, or asks for all of it if that will not get to it.
 func (k kernel) fetchC(t tile) {

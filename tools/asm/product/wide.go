@@ -94,8 +94,12 @@ func (k kernel) wideTile(t tile) {
 	k.MOVQ(field("aColumns"), table)
 	k.MOVQ(length("aColumns"), counter)
 	if turn := max(2, unroll/t.width); k.busy(t) && !t.masked {
-		k.evenSteps(t, 1, turn)
-		k.evenSteps(t, panelWidth, turn)
+		for _, aStep := range []int{1, panelWidth} {
+			k.ifStepIs(aStep, func() {
+				k.evenSteps(t, aStep, turn, func() { k.fetchAhead(t, aStep) })
+				k.pointAtRest()
+			})
+		}
 		k.steps(t, turn)
 	}
 	k.steps(t, 1)

@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package product
+
+func (convolution) sliding(job, []walk) func() { return nil }
