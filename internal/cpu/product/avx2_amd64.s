@@ -25,6 +25,7 @@ TEXT ·denseAVX2(SB), NOSPLIT, $48-8
 	LEAQ    tailMasks<>+0(SB), AX
 	VMOVUPS 32(AX)(CX*4), Y15
 	VMOVUPS Y15, 16(SP)
+	MOVQ    block_ahead+0(DI), R15
 	MOVQ    $+0, (SP)
 
 nextRows1:
@@ -120,15 +121,13 @@ nextTile10:
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
 	JNE        skip13
-	MOVQ       block_ahead+0(DI), BX
-	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
 	JL         skip14
 
 loop15:
-	PREFETCHT1   (BX)
-	ADDQ         DX, BX
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -216,10 +215,8 @@ loop15:
 
 skip14:
 	ADDQ  $+4, CX
-	MOVQ  BX, block_ahead+0(DI)
 	TESTQ CX, CX
 	JE    summed12
-	MOVQ  $+64, DX
 	MOVQ  block_aColumns+8(DI), AX
 	SUBQ  CX, AX
 	MOVQ  block_aColumns+0(DI), BX
@@ -233,6 +230,8 @@ skip13:
 	JL   skip17
 
 loop18:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -319,17 +318,21 @@ loop18:
 	JGE          loop18
 
 skip17:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
+	ADDQ  $+4, CX
+	TESTQ CX, CX
+	JE    summed12
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
 skip16:
 	SUBQ $+4, CX
 	JL   skip19
 
 loop20:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -667,6 +670,8 @@ skip11:
 	JL     skip33
 
 loop34:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -1534,15 +1539,13 @@ nextTile69:
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
 	JNE        skip72
-	MOVQ       block_ahead+0(DI), BX
-	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
 	JL         skip73
 
 loop74:
-	PREFETCHT1   (BX)
-	ADDQ         DX, BX
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1618,10 +1621,8 @@ loop74:
 
 skip73:
 	ADDQ  $+4, CX
-	MOVQ  BX, block_ahead+0(DI)
 	TESTQ CX, CX
 	JE    summed71
-	MOVQ  $+64, DX
 	MOVQ  block_aColumns+8(DI), AX
 	SUBQ  CX, AX
 	MOVQ  block_aColumns+0(DI), BX
@@ -1635,6 +1636,8 @@ skip72:
 	JL   skip76
 
 loop77:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -1709,17 +1712,21 @@ loop77:
 	JGE          loop77
 
 skip76:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
+	ADDQ  $+4, CX
+	TESTQ CX, CX
+	JE    summed71
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
 skip75:
 	SUBQ $+4, CX
 	JL   skip78
 
 loop79:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -2018,6 +2025,8 @@ skip70:
 	JL     skip92
 
 loop93:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -2788,15 +2797,13 @@ nextTile128:
 	MOVQ       block_aColumns+8(DI), CX
 	CMPQ       block_aStep+0(DI), $+1
 	JNE        skip131
-	MOVQ       block_ahead+0(DI), BX
-	MOVQ       block_aheadPace+0(DI), DX
 	XORQ       AX, AX
 	SUBQ       $+4, CX
 	JL         skip132
 
 loop133:
-	PREFETCHT1   (BX)
-	ADDQ         DX, BX
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2860,10 +2867,8 @@ loop133:
 
 skip132:
 	ADDQ  $+4, CX
-	MOVQ  BX, block_ahead+0(DI)
 	TESTQ CX, CX
 	JE    summed130
-	MOVQ  $+64, DX
 	MOVQ  block_aColumns+8(DI), AX
 	SUBQ  CX, AX
 	MOVQ  block_aColumns+0(DI), BX
@@ -2877,6 +2882,8 @@ skip131:
 	JL   skip135
 
 loop136:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	VBROADCASTSS (R8)(AX*4), Y14
@@ -2939,17 +2946,21 @@ loop136:
 	JGE          loop136
 
 skip135:
-	ADDQ $+4, CX
-	MOVQ block_aColumns+8(DI), AX
-	SUBQ CX, AX
-	MOVQ block_aColumns+0(DI), BX
-	LEAQ (BX)(AX*8), BX
+	ADDQ  $+4, CX
+	TESTQ CX, CX
+	JE    summed130
+	MOVQ  block_aColumns+8(DI), AX
+	SUBQ  CX, AX
+	MOVQ  block_aColumns+0(DI), BX
+	LEAQ  (BX)(AX*8), BX
 
 skip134:
 	SUBQ $+4, CX
 	JL   skip137
 
 loop138:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
@@ -3209,6 +3220,8 @@ skip129:
 	JL     skip151
 
 loop152:
+	PREFETCHT1   (R15)
+	ADDQ         block_aheadPace+0(DI), R15
 	MOVQ         (BX), AX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
@@ -6558,6 +6571,7 @@ endOfRows358:
 	JMP  nextRows1
 
 height2:
+	MOVQ R15, block_ahead+0(DI)
 	VZEROUPPER
 	RET
 

@@ -16,8 +16,8 @@ type block struct {
 	aStep int
 	// aStride, unless it is 0, is the distance between the rows of A, by which later ones are prefetched.
 	aStride int
-	// With an aStep of 1, AVX2 asks for the memory at the address ahead, which need not exist, and
-	// moves that on by aheadPace bytes for each whole tile and paceSteps steps of depth.
+	// AVX2 asks for the memory at the address ahead, which need not exist, and
+	// moves that on by aheadPace bytes every paceSteps steps of a tile of four rows or more.
 	ahead     uintptr
 	aheadPace int
 	// ceiling, unless it is 0, is the most that relu gives.

@@ -1,7 +1,5 @@
 package product
 
-import "unsafe"
-
 // span is the indices from start up to stop.
 type span struct{ start, stop int }
 
@@ -131,7 +129,7 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 	k := block{lanes: g.lanes, aStride: g.aRows.stride, ceiling: o.ceiling}
 	for j := columns.start; j < columns.stop; j += g.columnBlock {
 		k.columns = min(g.columnBlock, columns.stop-j)
-		g.aimAhead(&k, o.b, j, rows)
+		g.fetchNextColumns(&k, o.b, j, rows)
 		for p, final := depth.start, false; !final; p += g.depthBlock {
 			steps := span{p, min(p+g.depthBlock, depth.stop)}
 			final = steps.stop == depth.stop
@@ -144,6 +142,7 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 				k.b, k.bStride, k.bPanel = o.b[j*g.b.packedDepth+p*panelWidth:], panelWidth, g.b.packedDepth*panelWidth
 			case g.packB:
 				g.b.pack(scratch, o.b, steps, span{j, j + k.columns})
+				g.fetchNextRows(&k, o.b, rows, span{steps.stop, depth.stop})
 				k.b, k.bStride, k.bPanel = scratch, panelWidth, (steps.stop-p)*panelWidth
 			default:
 				k.b, k.bStride, k.bPanel = o.b[p*g.b.rowStride+j:], g.b.rowStride, panelWidth
@@ -163,17 +162,6 @@ func (g *gemm) multiply(scratch []float32, o *operands, rows, columns, depth spa
 				k.run()
 			}
 		}
-	}
-}
-
-// aimAhead has the rows of A fetch the next block of a distant B while they pass the one at column.
-func (g *gemm) aimAhead(k *block, b []float32, column int, rows span) {
-	// Asking for an address that is not mapped takes a walk through the page tables each time.
-	k.ahead = uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	const paceBytes = 4 * paceSteps * panelWidth
-	if tiles := ceilDiv(rows.stop-rows.start, tileHeight); g.b.distant && tiles >= fetchingTiles && tiles <= paceBytes {
-		k.ahead += uintptr(4 * (column + roundUp(k.columns, panelWidth)) * g.b.packedDepth)
-		k.aheadPace = ceilDiv(paceBytes, tiles)
 	}
 }
 

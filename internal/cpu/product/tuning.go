@@ -46,8 +46,8 @@ const (
 	// have distantBlockFloats over the whole depth.
 	smallAFloats       = 64 << 10
 	distantBlockFloats = 8 << 10
-	// Fewer than fetchingTiles down a block wait for B anyway, and would skip most lines of the next.
-	fetchingTiles = 3
+	// Fetching ahead by more than fastestPace bytes would skip too many lines.
+	fastestPace = 96
 
 	// dotVectors is the most rows of A that may be multiplied by a transposed B without packing it.
 	dotVectors = 4

@@ -20,6 +20,8 @@ var (
 	offset    = reg.RAX
 	table     = reg.RBX
 	counter   = reg.RCX
+	// cursor holds the block's ahead, with AVX2.
+	cursor = reg.R15
 
 	// The inner loop and the store take turns with these two.
 	b, bStride = reg.RSI, reg.RDX
@@ -81,6 +83,9 @@ func (g *generator) multiply(name string, lanes bool) {
 		g.ANDQ(number(vectorWidth-1), counter)
 		g.loadMask(counter, offset, mask)
 		g.VMOVUPS(mask, k.tailMask)
+		if !lanes {
+			g.MOVQ(field("ahead"), cursor)
+		}
 	}
 	g.MOVQ(number(0), k.row)
 
@@ -111,6 +116,9 @@ func (g *generator) multiply(name string, lanes bool) {
 		g.JMP(next)
 	}
 	g.place(heights[0])
+	if !g.wide && !lanes {
+		g.MOVQ(cursor, field("ahead"))
+	}
 	g.VZEROUPPER()
 	g.RET()
 }
@@ -221,23 +229,14 @@ func (k kernel) tile(t tile) {
 	k.MOVQ(length("aColumns"), counter)
 	summed := k.label("summed")
 	if k.busy(t) && t.width == 2 && !t.masked {
-		k.ifStepIs(1, func() {
-			k.MOVQ(field("ahead"), table)
-			k.MOVQ(field("aheadPace"), bStride)
-			k.evenSteps(t, 1, unroll, func() {
-				k.PREFETCHT1(at(table, 0))
-				k.ADDQ(bStride, table)
+		for _, aStep := range []int{1, panelWidth} {
+			k.ifStepIs(aStep, func() {
+				k.evenSteps(t, aStep, unroll)
+				k.TESTQ(counter, counter)
+				k.JE(summed)
+				k.pointAtRest()
 			})
-			k.MOVQ(table, field("ahead"))
-			k.TESTQ(counter, counter)
-			k.JE(summed)
-			k.MOVQ(number(panelBytes), bStride)
-			k.pointAtRest()
-		})
-		k.ifStepIs(panelWidth, func() {
-			k.evenSteps(t, panelWidth, unroll, func() {})
-			k.pointAtRest()
-		})
+		}
 	}
 	if !k.lanes && t.width <= 2 {
 		k.steps(t, unroll)
@@ -250,6 +249,9 @@ func (k kernel) tile(t tile) {
 // steps emits a loop along the depth that takes count steps a turn.
 func (k kernel) steps(t tile, count int) {
 	k.countDown(counter, count, func() {
+		if !k.wide && count == unroll {
+			k.fetchAhead(t, 0)
+		}
 		for i := range count {
 			k.MOVQ(at(table, i*intBytes), offset)
 			if t.width > len(k.rowOfB) {
@@ -274,10 +276,10 @@ func (k kernel) ifStepIs(aStep int, body func()) {
 
 // evenSteps emits the loop for a block with the given aStep, which needs neither the table nor the
 // stride. That counts where another thread on the core takes half of the decoder.
-func (k kernel) evenSteps(t tile, aStep, unroll int, fetch func()) {
+func (k kernel) evenSteps(t tile, aStep, unroll int) {
 	k.XORQ(offset, offset)
 	k.countDown(counter, unroll, func() {
-		fetch()
+		k.fetchAhead(t, aStep)
 		for i := range unroll {
 			k.step(t, i*aStep*floatBytes, i*panelBytes)
 		}

@@ -46,12 +46,21 @@ func (k kernel) fetchC(t tile) {
 	k.place(later)
 }
 
-// fetchAhead asks now and then for a line of each of the next rows of A, and for a row of C. It
-// overwrites table.
+// fetchAhead is emitted at the top of an inner loop.
 func (k kernel) fetchAhead(t tile, aStep int) {
-	if !k.fetches(t) {
-		return
+	switch {
+	case !k.fetches(t):
+	case k.wide:
+		k.fetchRows(t, aStep)
+	default:
+		k.PREFETCHT1(at(cursor, 0))
+		k.ADDQ(field("aheadPace"), cursor)
 	}
+}
+
+// fetchRows asks now and then for a line of each of the next rows of A, and for a row of C. It
+// overwrites table.
+func (k kernel) fetchRows(t tile, aStep int) {
 	done := k.label("fetched")
 	k.TESTQ(number((stepsApart-1)*aStep), offset)
 	k.JNE(done)

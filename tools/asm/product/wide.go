@@ -96,7 +96,7 @@ func (k kernel) wideTile(t tile) {
 	if turn := max(2, unroll/t.width); k.busy(t) && !t.masked {
 		for _, aStep := range []int{1, panelWidth} {
 			k.ifStepIs(aStep, func() {
-				k.evenSteps(t, aStep, turn, func() { k.fetchAhead(t, aStep) })
+				k.evenSteps(t, aStep, turn)
 				k.pointAtRest()
 			})
 		}
