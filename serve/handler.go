@@ -108,7 +108,12 @@ func (h *Handler) Replace(model *keras.Model) error {
 }
 
 // Name returns the model's name in paths.
-func (h *Handler) Name() string { return h.options.Name }
+func (h *Handler) Name() string {
+	if h == nil {
+		return ""
+	}
+	return h.options.Name
+}
 
 // ServeHTTP answers a request for predictions, for the model's status or for its metadata.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

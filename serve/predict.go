@@ -102,6 +102,9 @@ func (x *exchange) read(r *http.Request, limit int64) error {
 		return failf(http.StatusRequestEntityTooLarge, "the body has more than the %d bytes that are allowed", limit)
 	}
 	from, length := io.Reader(r.Body), r.ContentLength
+	if from == nil {
+		from = http.NoBody // a request that no server made
+	}
 	if length > limit {
 		return tooLarge()
 	}

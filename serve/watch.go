@@ -17,7 +17,11 @@ import (
 	"github.com/argali-ml/argali/keras"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	// retryPolls is how often a model that cannot be served is tried again, though it looks the same.
+	retryPolls = 30
+)
 
 // Open returns a handler for the model at a path, and until ctx ends looks every second whether that has
 // been replaced. A replacement that cannot be loaded is logged, and the old model stays.
@@ -26,6 +30,9 @@ const pollInterval = time.Second
 // version 1. It may also be a folder of SavedModels or output folders with numbers for names, of which the highest is
 // served as that version. If at the start that one cannot be, it is logged, and the next lower is tried.
 func Open(ctx context.Context, path string, options Options) (*Handler, error) {
+	if ctx == nil {
+		return nil, errors.New("got a nil context")
+	}
 	if whole, err := filepath.Abs(path); err == nil && options.Name == "" {
 		options.Name = strings.TrimSuffix(filepath.Base(whole), ".keras")
 	}
@@ -142,21 +149,24 @@ type watcher struct {
 	seen sighting
 	// doubted is set if what was seen has failed once.
 	doubted bool
+	polls   int
 }
 
 // poll loads the model if it has changed. A file that fails may be half-written, so it is reported only
-// if it fails again unchanged. The checksums in a file keep a mixture of two from loading.
+// if it fails again unchanged. The checksums in a file keep a mixture of two from loading. Later tries
+// are silent; they find the rest of a SavedModel that was still being copied, or the end of a failing read.
 func (w *watcher) poll() {
 	now := look(w.path)[0]
 	changed := !now.same(w.seen)
-	if !changed && !w.doubted {
+	w.polls++
+	if retry := w.stale.Load() && w.polls%retryPolls == 0; !changed && !w.doubted && !retry {
 		return
 	}
-	err := w.load(now)
+	err, confirms := w.load(now), w.doubted && !changed
 	w.seen, w.doubted = now, err != nil && changed
 	if log := w.options.Logger; err == nil {
 		log.Info("reloaded the model", "model", w.options.Name, "path", now.path, "version", now.number)
-	} else if !changed {
+	} else if confirms {
 		w.stale.Store(true)
 		log.Error("kept the old model, since the new one cannot be served", "model", w.options.Name, "error", err)
 	}

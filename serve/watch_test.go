@@ -1,8 +1,11 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +14,7 @@ import (
 	"time"
 
 	"github.com/argali-ml/argali/export"
+	"github.com/argali-ml/argali/internal/format/savedmodel"
 	kit "github.com/argali-ml/argali/internal/testkit"
 )
 
@@ -104,6 +108,38 @@ func TestABrokenVersionIsPassedOverAtTheStart(t *testing.T) {
 		pass(1)
 		wantAnswer(t, ask(h, "/v1/models/net/versions/11:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[3.0]]}`)
 	})
+}
+
+func TestAVersionThatArrivesSlowlyIsServedInTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder := t.TempDir()
+		graph, aside := filepath.Join(folder, "2", savedmodel.GraphFile), filepath.Join(t.TempDir(), "graph")
+		for name, factor := range map[string]float64{"1": 2, "2": 3} {
+			kit.Check(t, export.SavedModel(scaling(factor), filepath.Join(folder, name), export.SavedModelOptions{}))
+		}
+		kit.Check(t, os.Rename(graph, aside))
+		var log strings.Builder
+		h := kit.Must(Open(t.Context(), folder, Options{Name: "net", Predictor: oneThread, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+		pass(3 * retryPolls)
+		wantAnswer(t, ask(h, "/v1/models/net:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[2.0]]}`)
+		kit.Check(t, os.Rename(aside, graph))
+		pass(retryPolls)
+		wantAnswer(t, ask(h, "/v1/models/net:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[3.0]]}`)
+		if status := ask(h, "/v1/models/net", ""); strings.Count(log.String(), "level=ERROR") != 1 || strings.Contains(status, "could not") {
+			t.Errorf("the status is %s, and the log:\n%s", status, &log)
+		}
+	})
+}
+
+func TestWhatIsNilIsRefused(t *testing.T) {
+	var none context.Context
+	_, err := Open(none, t.TempDir(), Options{})
+	kit.WantError(t, err, "nil context")
+	h, answer := kit.Must(New(scaling(2), Options{Predictor: oneThread})), httptest.NewRecorder()
+	h.ServeHTTP(answer, kit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/models/model:predict", nil)))
+	if name := (*Handler)(nil).Name(); answer.Code != http.StatusBadRequest || name != "" {
+		t.Errorf("no body gets status %d, and no handler is called %q", answer.Code, name)
+	}
 }
 
 func TestAnOutputFolderStandsForItsModel(t *testing.T) {
