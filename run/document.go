@@ -48,6 +48,9 @@ type document struct {
 }
 
 func read(ctx context.Context, path string, options Options) (*document, error) {
+	if ctx == nil {
+		return nil, errors.New("got a nil context")
+	}
 	root, err := parse(path, options.text)
 	if err != nil {
 		return nil, err

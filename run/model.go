@@ -130,7 +130,7 @@ func (d *document) loadedModel(s modelSection, from codec.Value, nested bool) *k
 	if !d.reportAt(from.Pos, "", err) {
 		return nil
 	}
-	model, err := keras.Load(path, keras.LoadOptions{SkipCompile: nested || s.Outputs.Kind != codec.Null})
+	model, err := keras.Load(path, keras.LoadOptions{SkipCompile: nested || s.Outputs.Kind != codec.Null || d.has("compile")})
 	if !d.reportAt(from.Pos, prefix, err) {
 		return nil
 	}

@@ -61,6 +61,9 @@ func assign(tree codec.Value, keys []string, value codec.Value) (_ codec.Value, 
 		return tree, err
 	}
 	if tree.Kind != codec.Map {
+		if tree.Kind != codec.Null && !isShortFor(tree, key) {
+			return tree, fmt.Errorf("%q cannot be put into %s, which would be lost; set the whole value in its place", key, excerpt(tree))
+		}
 		tree = codec.Value{Kind: codec.Map, Pos: value.Pos}
 	}
 	tree.Fields = slices.Clone(tree.Fields)
@@ -71,7 +74,28 @@ func assign(tree codec.Value, keys []string, value codec.Value) (_ codec.Value, 
 	field := &tree.Fields[at]
 	if len(keys) == 1 {
 		field.Pos = value.Pos
+	} else {
+		field.Value = spelledOut(*field)
 	}
 	field.Value, err = assign(field.Value, keys[1:], value)
 	return tree, err
+}
+
+// spelledOut returns a field's value in the form that can take more keys, as {path: a.csv} for csv: a.csv.
+func spelledOut(f codec.Field) codec.Value {
+	var key string
+	if at := slices.IndexFunc(sources, func(s sourceKind) bool { return s.name == f.Key }); at >= 0 && f.Value.Kind == codec.String {
+		key = sources[at].short
+	} else if f.Key == "split" && f.Value.Kind == codec.Number {
+		key = "fraction"
+	} else {
+		return f.Value
+	}
+	return codec.Value{Kind: codec.Map, Pos: f.Value.Pos, Fields: []codec.Field{{Key: key, Pos: f.Value.Pos, Value: f.Value}}}
+}
+
+// isShortFor reports whether v is the bare name of a class, as adam is for {Adam: {}}.
+func isShortFor(v codec.Value, class string) bool {
+	plain := strings.NewReplacer("_", "")
+	return v.Kind == codec.String && strings.EqualFold(plain.Replace(v.Text), plain.Replace(class))
 }

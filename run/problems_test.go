@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -101,6 +102,23 @@ func TestABadOverrideNamesItself(t *testing.T) {
 	} {
 		wantLines(t, run.Check(t.Context(), write(t, "run.yaml", plain), quiet(set)), want)
 	}
+}
+
+func TestAnOverrideLosesNoShortForm(t *testing.T) {
+	workspace(t)
+	path := write(t, "run.yaml", plain)
+	err := run.Check(t.Context(), path, quiet("model.layers.1=Flatten", "model.layers.1.Dropout.rate=0.1"))
+	wantLines(t, err, `--set model.layers.1.Dropout.rate: "Dropout" cannot be put into "Flatten"`)
+	check(t, run.Check(t.Context(), path, quiet("data.train.npz.take=40", "data.split=0.2", "data.split.stratify=false")))
+	wantLines(t, run.Check(t.Context(), path, quiet("data.train.npz.path=other.npz")), "other.npz: no such file")
+	check(t, run.Check(t.Context(), path, quiet(
+		"compile.optimizer=adam", "compile.optimizer.Adam.beta_1=0.8", "compile.loss.SparseCategoricalCrossentropy.ignore_class=-1",
+	)))
+}
+
+func TestANilContextIsAnError(t *testing.T) {
+	var none context.Context
+	wantLines(t, run.Check(none, "run.yaml", quiet()), "nil context")
 }
 
 func TestALabelThatTheLossIgnoresIsAccepted(t *testing.T) {

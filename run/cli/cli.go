@@ -34,8 +34,15 @@ func Main() {
 }
 
 // Run runs the command on args, which lack the program's name, and returns its exit status: 0, or 1
-// for a failure, 2 for wrong arguments and 130 if ctx was cancelled.
+// for a failure, 2 for wrong arguments and 130 if ctx was cancelled. A nil writer stands for the program's own.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if stderr == nil {
+		stderr = os.Stderr
+	}
+	if ctx == nil {
+		_, _ = fmt.Fprintln(stderr, "argali: got a nil context")
+		return failed
+	}
 	return report(ctx, execute(ctx, args, stdout, stderr), stderr)
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -177,6 +178,26 @@ func TestOnlyEvaluateNeedsTheLossOfAModel(t *testing.T) {
 	if status, _, stderr := argali(t.Context(), "export foreign.keras --format saved_model --out saved"); status != 0 || !strings.Contains(stderr, "are left out") {
 		t.Errorf("export: status %d, stderr %q", status, stderr)
 	}
+	if status, _, stderr := argaliWith(t.Context(), []string{"train", "run.yaml", "--set", "model={from: foreign.keras}"}); status != 0 {
+		t.Errorf("train with a compile section of its own: status %d, stderr %q", status, stderr)
+	}
+}
+
+func TestAnOutputFolderStandsForItsModel(t *testing.T) {
+	trained(t)
+	for _, line := range []string{"summary %s", "evaluate %s rows.npz", "predict %s rows.npz"} {
+		if got, want := succeed(t, fmt.Sprintf(line, "out")), succeed(t, fmt.Sprintf(line, "out/model.keras")); got != want {
+			t.Errorf("%s prints %q for the folder, and %q for the file", line, got, want)
+		}
+	}
+	succeed(t, "export out --format safetensors --out weights.safetensors")
+}
+
+func TestANilContextIsAnError(t *testing.T) {
+	var none context.Context
+	if status, _, stderr := argali(none, "version"); status != 1 || !strings.Contains(stderr, "nil context") {
+		t.Errorf("status %d, stderr %q", status, stderr)
+	}
 }
 
 // snapshot returns the files below the working directory, with their contents.
@@ -216,6 +237,11 @@ func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
 		{"predict out/model.keras rows.npz --device=", 2, "--device is empty"},
 		{"predict out/model.keras rows.csv --skip-rows -1", 2, "argali: skip_rows must be 0 or more"},
 		{"predict out/model.keras rows.csv --delimiter ab", 2, "argali: the delimiter must be"},
+		{"predict out/model.keras rows.csv --select=", 2, "--select is empty"},
+		{"predict out/model.keras rows.csv --missing=", 2, "--missing is empty"},
+		{"export out --format onnx --out out/model.keras", 2, "would replace out/model.keras"},
+		{"serve out/model.keras --max-body-mib 2000", 2, "at most 1024"},
+		{"serve out/model.keras --name a/b", 2, "--name cannot hold a slash"},
 		{"serve out/model.keras --port 99999", 2, "--port cannot be 99999"},
 		{"serve out/model.keras --max_batch 0", 2, "must be above 0"},
 		{"predict out/model.keras rows.csv --skip-missing-target", 2, "unknown flag"},

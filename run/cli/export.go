@@ -33,7 +33,7 @@ func exportCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "export MODEL",
 		Short: "Write a model as ONNX, as a TensorFlow SavedModel, or its weights as safetensors",
-		Long: `MODEL is a .keras file, a checkpoint, or a folder of checkpoints, which stands for its newest.
+		Long: `MODEL is a .keras file, a run's output folder, a checkpoint, or a folder of checkpoints, which stands for its newest.
 If the format cannot express some layers, all of them are listed and nothing is written.`,
 		Example:           "  argali export runs/fashion/model.keras --format onnx --out fashion.onnx",
 		Args:              takes,
@@ -46,10 +46,13 @@ If the format cannot express some layers, all of them are listed and nothing is 
 				return misusef("--format must be one of %s, not %q", formats, format)
 			case out == "":
 				return misusef("--out must name the file or folder to write")
-			case isSameFile(args[0], out):
-				return misusef("--out would replace %s, which is being read; name another file", args[0])
 			}
-			model, err := loadLeniently(args[0], func(why error) {
+			for _, read := range []string{args[0], modelAt(args[0])} {
+				if isSameFile(read, out) {
+					return misusef("--out would replace %s, which is being read; name another file", read)
+				}
+			}
+			model, err := loadLeniently(modelAt(args[0]), func(why error) {
 				if format == "saved_model" { // the only one that carries them
 					c.PrintErrln("warning: the loss, the metrics and the optimizer are left out:", why)
 				}

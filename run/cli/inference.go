@@ -80,7 +80,7 @@ func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.
 	if in.batchSize < 1 {
 		return nil, fed{}, misusef("--batch-size must be at least 1, not %d", in.batchSize)
 	}
-	model, err := in.load(modelPath)
+	model, err := in.load(modelAt(modelPath))
 	if err != nil {
 		return nil, fed{}, err
 	}

@@ -9,12 +9,15 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/serve"
 )
+
+const mostBodyMiB = 1024
 
 func serveCommand() *cobra.Command {
 	var (
@@ -37,6 +40,10 @@ Ctrl-C or SIGTERM ends the server once the requests under way are answered.`,
 			switch {
 			case bodyMiB < 1 || memoryMiB < 1 || options.MaxQueue < 1 || options.MaxBatch < 1 || options.Timeout <= 0:
 				return misusef("--max-body-mib, --memory-mib, --max-queue, --max-batch and --timeout must be above 0")
+			case bodyMiB > mostBodyMiB:
+				return misusef("--max-body-mib must be at most %d, not %d", mostBodyMiB, bodyMiB)
+			case strings.ContainsAny(options.Name, "/:"):
+				return misusef("--name cannot hold a slash or a colon, as %q does", options.Name)
 			case options.Predictor.Threads < 0 || options.Predictor.Calls < 0:
 				return misusef("--threads and --calls must be 0 or more")
 			}

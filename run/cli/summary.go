@@ -23,7 +23,7 @@ func summaryCommand() *cobra.Command {
 		case len(options.Set) > 0:
 			err = errSetWithoutRunFile(path)
 		default:
-			model, err = loadLeniently(path, func(error) {})
+			model, err = loadLeniently(modelAt(path), func(error) {})
 		}
 		if err != nil {
 			return err

@@ -81,7 +81,7 @@ func takes(c *cobra.Command, args []string) error {
 // refuseEmptyFlags keeps an unset variable in a script, as in --out "$FILE", from standing for the default.
 func refuseEmptyFlags(c *cobra.Command, _ []string) (err error) {
 	c.Flags().Visit(func(f *pflag.Flag) {
-		if text := f.Value.String(); text == "" || text == "[]" && f.Name == "device" {
+		if list, isList := f.Value.(pflag.SliceValue); f.Value.String() == "" || isList && len(list.GetSlice()) == 0 {
 			err = misusef("--%s is empty; give it a value, or leave it out", f.Name)
 		}
 	})
