@@ -120,7 +120,7 @@ func checkColumns(columns []Column) error {
 		switch {
 		case c.Name == "":
 			return fmt.Errorf("column %d has no name", i)
-		case c.Values == nil:
+		case raw(c.Values).Missing():
 			return fmt.Errorf("column %q has no values", c.Name)
 		case prim.IsBitPattern(c.Values.DType()):
 			return fmt.Errorf("column %q holds %v, which a dataset cannot; give it as int64", c.Name, c.Values.DType())

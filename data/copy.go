@@ -35,8 +35,8 @@ func copierFor[T any]() func(T) T {
 func cloneColumns(columns []Column) []Column { return mapColumns(columns, cloneArray) }
 
 func cloneArray(a *prim.Array) *prim.Array {
-	if a == nil {
-		return nil
+	if a.Missing() {
+		return a
 	}
 	return a.Clone()
 }

@@ -95,15 +95,25 @@ func Values[T Element](a *Array) ([]T, error) {
 func (a *Array) raw() *prim.Array { return (*prim.Array)(a) }
 
 // DType returns the type of the elements.
-func (a *Array) DType() DType { return a.raw().DType() }
+func (a *Array) DType() DType {
+	if a == nil {
+		return Float32
+	}
+	return a.raw().DType()
+}
 
 // Shape returns the dimensions, outermost first.
-func (a *Array) Shape() []int { return slices.Clone(a.raw().Shape()) }
+func (a *Array) Shape() []int {
+	if a == nil {
+		return nil
+	}
+	return slices.Clone(a.raw().Shape())
+}
 
 // Reshape returns the same elements under another shape. One dimension may be -1, and takes the
 // rest. With no dimensions the result is a scalar.
 func (a *Array) Reshape(shape ...int) (*Array, error) {
-	if a == nil || a.raw().Size() != a.raw().Shape().Size() {
+	if a.raw().Missing() {
 		return nil, errors.New("cannot reshape a nil array, or one that NewArray did not make")
 	}
 	if err := checkDimensions(shape); err != nil {

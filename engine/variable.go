@@ -53,19 +53,41 @@ func newVariable(w Weight, owner *Base) (*Variable, error) {
 }
 
 // Name returns the name that the variable was declared with, such as "kernel".
-func (v *Variable) Name() string { return v.weight.Name }
+func (v *Variable) Name() string {
+	if v == nil {
+		return ""
+	}
+	return v.weight.Name
+}
 
 // Path returns the variable's place in the model that was last made around it, such as "dense/kernel".
-func (v *Variable) Path() string { return v.path }
+func (v *Variable) Path() string {
+	if v == nil {
+		return ""
+	}
+	return v.path
+}
 
 // Shape returns the dimensions.
-func (v *Variable) Shape() []int { return slices.Clone(v.weight.Shape) }
+func (v *Variable) Shape() []int {
+	if v == nil {
+		return nil
+	}
+	return slices.Clone(v.weight.Shape)
+}
 
 // DType returns the type of the elements.
-func (v *Variable) DType() DType { return v.weight.DType }
+func (v *Variable) DType() DType {
+	if v == nil {
+		return Float32
+	}
+	return v.weight.DType
+}
 
 // Trainable reports whether optimizers update the variable: it is declared so, and its layer is not frozen.
-func (v *Variable) Trainable() bool { return v.learns() && (v.owner == nil || !v.owner.frozen) }
+func (v *Variable) Trainable() bool {
+	return v != nil && v.learns() && (v.owner == nil || !v.owner.frozen)
+}
 
 func (v *Variable) learns() bool {
 	return !v.weight.Transient && (v.weight.Trainable == nil || *v.weight.Trainable)
@@ -75,6 +97,9 @@ func (v *Variable) typ() prim.Type { return prim.Type{DType: v.weight.DType, Sha
 
 // Value returns a copy of the variable's elements.
 func (v *Variable) Value() (*Array, error) {
+	if v == nil {
+		return nil, errors.New("a nil variable has no value")
+	}
 	storage, err := v.storage()
 	if err != nil {
 		return nil, err
@@ -84,10 +109,12 @@ func (v *Variable) Value() (*Array, error) {
 
 // SetValue copies a, which must have the variable's dtype and shape, into the variable.
 func (v *Variable) SetValue(a *Array) error {
-	if a == nil {
-		return errors.New(v.path + ": the new value is nil")
-	}
-	if !a.raw().Type().Equal(v.typ()) {
+	switch {
+	case v == nil:
+		return errors.New("a nil variable cannot be set")
+	case a.raw().Missing():
+		return errors.New(v.path + ": the new value is nil, or NewArray did not make it")
+	case !a.raw().Type().Equal(v.typ()):
 		return fmt.Errorf("%s is %v, but the new value is %v", v.path, v.typ(), a)
 	}
 	v.overwrite().CopyFrom(a.raw())

@@ -58,7 +58,7 @@ func (m *Model) SetWeights(values []*Array) error {
 			return fmt.Errorf("the model has %d weights, but got %d values", len(variables), len(values))
 		}
 		for i, v := range variables {
-			if value := values[i]; value == nil || value.DType() != v.DType() || !slices.Equal(value.Shape(), v.Shape()) {
+			if value := values[i]; (*prim.Array)(value).Missing() || value.DType() != v.DType() || !slices.Equal(value.Shape(), v.Shape()) {
 				return fmt.Errorf("%s is %v%v, but value %d is %v", v.Path(), v.DType(), prim.Shape(v.Shape()), i+1, value)
 			}
 		}

@@ -12,8 +12,8 @@ import (
 
 // Constant returns a tensor that holds a copy of a.
 func Constant(a *engine.Array) Tensor {
-	if a == nil {
-		return engine.Errorf("Constant: the array is nil")
+	if (*prim.Array)(a).Missing() {
+		return engine.Errorf("Constant: the array is nil, or NewArray did not make it")
 	}
 	return apply(prim.Constant{Value: (*prim.Array)(a).Clone()})
 }

@@ -101,6 +101,9 @@ func (s *Session) Run(ctx context.Context, o RunOptions, fetches ...engine.Tenso
 	if s == nil || s.graph == nil {
 		return nil, errors.New("the session was not made by session.New")
 	}
+	if ctx == nil {
+		return nil, errors.New("the session was run with a nil context")
+	}
 	select {
 	case s.graph.turn <- struct{}{}:
 		defer s.graph.endTurn()
@@ -138,8 +141,8 @@ func (g *Graph) checkFeeds(feeds map[string]*engine.Array) error {
 		switch {
 		case n == nil:
 			return fmt.Errorf("the graph has no placeholder %q%s", name, codec.Suggest(name, slices.Sorted(maps.Keys(g.placeholders))))
-		case a == nil:
-			return fmt.Errorf("placeholder %q was fed nil", name)
+		case (*prim.Array)(a).Missing():
+			return fmt.Errorf("placeholder %q was fed nil, or an array that NewArray did not make", name)
 		case a.DType() == n.Type.DType && len(n.Type.Shape) == 0 && slices.Equal(a.Shape(), []int{1}):
 			return fmt.Errorf("placeholder %q needs a scalar, but was fed %v; its Reshape() makes one", name, a)
 		case a.DType() != n.Type.DType || !n.Type.Shape.Fits(a.Shape()):

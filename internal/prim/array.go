@@ -86,6 +86,9 @@ func (a *Array) Floats() []float32 {
 // Bytes returns the memory of a flat array, and nothing for strings.
 func (a *Array) Bytes() []byte { return unsafe.Slice((*byte)(a.data), a.size*Width(a.dtype)) }
 
+// Missing reports whether a is nil or the zero Array, which has the shape of a scalar but no element.
+func (a *Array) Missing() bool { return a == nil || a.size == 0 && len(a.shape) == 0 }
+
 // DType returns the type of the elements.
 func (a *Array) DType() DType { return a.dtype }
 
