@@ -12,6 +12,9 @@ import (
 
 // adaptLayer runs the work of a layer's Adapt, and has the models that hold the layer trace it anew.
 func adaptLayer(layer engine.Layer, learn func() error) error {
+	if internals.IsNil(layer) {
+		return fmt.Errorf("a nil %T was adapted", layer)
+	}
 	if err := internals.CheckIntact(layer); err != nil {
 		return err
 	}

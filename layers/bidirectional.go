@@ -97,10 +97,13 @@ func buildDirection(b *engine.Build, key string, layer engine.Layer) (recurrentL
 
 // ResetState resets both layers; see [RNN.ResetState].
 func (l *Bidirectional) ResetState() error {
+	if l == nil {
+		return errors.New("a nil *layers.Bidirectional has no state to reset")
+	}
 	if l.backward == nil {
 		return nil
 	}
-	return errors.Join(l.forward.core().ResetState(), l.backward.core().ResetState())
+	return errors.Join(resetState(l.forward), resetState(l.backward))
 }
 
 // Call implements [engine.Layer].

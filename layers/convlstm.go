@@ -56,11 +56,20 @@ type ConvLSTM3D ConvLSTM2D
 // Build implements [engine.Builder].
 func (l *ConvLSTM1D) Build(b *engine.Build) error { return (*ConvLSTM2D)(l).buildForRank(b, 1) }
 
+// ResetState is as [RNN.ResetState].
+func (l *ConvLSTM1D) ResetState() error { return resetState(l) }
+
 // Build implements [engine.Builder].
 func (l *ConvLSTM2D) Build(b *engine.Build) error { return l.buildForRank(b, 2) }
 
+// ResetState is as [RNN.ResetState].
+func (l *ConvLSTM2D) ResetState() error { return resetState(l) }
+
 // Build implements [engine.Builder].
 func (l *ConvLSTM3D) Build(b *engine.Build) error { return (*ConvLSTM2D)(l).buildForRank(b, 3) }
+
+// ResetState is as [RNN.ResetState].
+func (l *ConvLSTM3D) ResetState() error { return resetState(l) }
 
 func (l *ConvLSTM2D) buildForRank(b *engine.Build, rank int) error {
 	if x := b.Input(); x.Rank() != rank+3 || slices.Min(x.Shape()[2:]) < 0 {

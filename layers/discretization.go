@@ -64,6 +64,9 @@ func (l *Discretization) Adapted() bool { return l.Boundaries() != nil }
 
 // Boundaries returns those that the layer has learned, or else BinBoundaries.
 func (l *Discretization) Boundaries() []float64 {
+	if l == nil {
+		return nil
+	}
 	if l.learned != nil {
 		return slices.Clone(l.learned)
 	}

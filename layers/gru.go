@@ -42,6 +42,9 @@ func (l *GRU) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&GRUCell{}, l, "gru_cell"))
 }
 
+// ResetState is as [RNN.ResetState].
+func (l *GRU) ResetState() error { return resetState(l) }
+
 // GRUCell is one step of a [GRU].
 type GRUCell struct {
 	engine.Base

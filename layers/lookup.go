@@ -65,7 +65,7 @@ func (l *StringLookup) Adapt(ctx context.Context, batches data.Dataset[data.Batc
 }
 
 // Adapted reports whether the vocabulary is given, or has been learned or loaded.
-func (l *StringLookup) Adapted() bool { return l.vocabulary().Ready() }
+func (l *StringLookup) Adapted() bool { return l != nil && l.vocabulary().Ready() }
 
 // Tokens returns the string of each id, or nil if there is no vocabulary yet. Its length is an Embedding's InputDim.
 func (l *StringLookup) Tokens() []string { return tokensOf(l) }
@@ -117,7 +117,7 @@ func (l *IntegerLookup) Adapt(ctx context.Context, batches data.Dataset[data.Bat
 }
 
 // Adapted reports whether the vocabulary is given, or has been learned or loaded.
-func (l *IntegerLookup) Adapted() bool { return l.vocabulary().Ready() }
+func (l *IntegerLookup) Adapted() bool { return l != nil && l.vocabulary().Ready() }
 
 // Tokens returns the number of each id, or nil if there is no vocabulary yet.
 func (l *IntegerLookup) Tokens() []int64 { return tokensOf(l) }
@@ -135,7 +135,7 @@ func (l *IntegerLookup) Call(_ *engine.Call, x engine.Tensor) engine.Tensor {
 }
 
 func tokensOf[T token.Token](l lookupLayer[T]) []T {
-	if codec.Validate(l) != nil {
+	if internals.IsNil(l) || codec.Validate(l) != nil {
 		return nil
 	}
 	return l.vocabulary().Tokens()

@@ -45,6 +45,9 @@ func (l *LSTM) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&LSTMCell{}, l, "lstm_cell"))
 }
 
+// ResetState is as [RNN.ResetState].
+func (l *LSTM) ResetState() error { return resetState(l) }
+
 // LSTMCell is one step of an [LSTM].
 type LSTMCell struct {
 	engine.Base

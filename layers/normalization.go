@@ -85,7 +85,7 @@ func (l *Normalization) setMoments(moments []*prim.Array) error {
 
 // Adapted reports whether the moments are given, or have been learned, loaded or set.
 func (l *Normalization) Adapted() bool {
-	return len(l.Mean) > 0 || l.early != nil || l.mean != nil && internals.Version(l.mean) > 0
+	return l != nil && (len(l.Mean) > 0 || l.early != nil || l.mean != nil && internals.Version(l.mean) > 0)
 }
 
 // Build implements [engine.Builder].

@@ -68,9 +68,12 @@ func errNoSequence(x engine.Tensor) error {
 	return fmt.Errorf("needs an input of shape (batch, time, features), but got %v", x)
 }
 
-// ResetState makes a stateful layer start its next batch from the initial states. It does nothing
-// to any other. No model that holds the layer may be running a batch.
-func (r *recurrence) ResetState() error {
+// resetState takes the layer, since a method promoted from recurrence would panic on a nil one.
+func resetState(layer recurrentLayer) error {
+	if internals.IsNil(layer) {
+		return fmt.Errorf("a nil %T has no state to reset", layer)
+	}
+	r := layer.core()
 	if r.started == nil {
 		return nil
 	}

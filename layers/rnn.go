@@ -39,3 +39,7 @@ type RNN struct {
 
 // Build implements [engine.Builder].
 func (l *RNN) Build(b *engine.Build) error { return l.build(b, l, l.Cell) }
+
+// ResetState makes a stateful layer start its next batch from the initial states. It does nothing
+// to any other. No model that holds the layer may be running a batch.
+func (l *RNN) ResetState() error { return resetState(l) }

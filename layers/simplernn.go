@@ -39,6 +39,9 @@ func (l *SimpleRNN) Build(b *engine.Build) error {
 	return l.build(b, l, ownCell(&SimpleRNNCell{}, l, "simple_rnn_cell"))
 }
 
+// ResetState is as [RNN.ResetState].
+func (l *SimpleRNN) ResetState() error { return resetState(l) }
+
 // SimpleRNNCell is one step of a [SimpleRNN].
 type SimpleRNNCell struct {
 	engine.Base

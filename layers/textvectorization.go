@@ -79,7 +79,7 @@ func (l *TextVectorization) Adapt(ctx context.Context, batches data.Dataset[data
 }
 
 // Adapted reports whether the vocabulary is given, or has been learned or loaded.
-func (l *TextVectorization) Adapted() bool { return l.vocabulary().Ready() }
+func (l *TextVectorization) Adapted() bool { return l != nil && l.vocabulary().Ready() }
 
 // Tokens returns the token of each id, or nil if there is no vocabulary yet. Its length is an Embedding's InputDim.
 func (l *TextVectorization) Tokens() []string { return tokensOf(l) }
