@@ -65,6 +65,9 @@ func (s *FeatureSpace) Adapt(ctx context.Context, batches data.Dataset[data.Batc
 }
 
 func (s *FeatureSpace) adapt(ctx context.Context, batches data.Dataset[data.Batch]) error {
+	if s == nil {
+		return errors.New("it is nil")
+	}
 	if s.wired {
 		return errors.New("it is wired already, and what it learns fixes the shapes of the model; make a new FeatureSpace and a new model")
 	}
@@ -250,7 +253,7 @@ func (s *FeatureSpace) Inputs() Tensors {
 
 // Output returns the vector that is made of the Inputs. [NewSequential] takes it in the place of an input.
 func (s *FeatureSpace) Output() Tensor {
-	if s.output.IsZero() {
+	if s == nil || s.output.IsZero() {
 		return engine.Errorf("FeatureSpace has never been adapted; call its Adapt with the training data before wiring it")
 	}
 	s.wired = s.output.Err() == nil

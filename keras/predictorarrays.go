@@ -120,14 +120,24 @@ func clonePorts(ports []Port) []Port {
 }
 
 // Inputs describes the model's inputs, in the order in which Predict takes them.
-func (p *ArrayPredictor) Inputs() []Port { return clonePorts(p.inputs) }
+func (p *ArrayPredictor) Inputs() []Port {
+	if p == nil {
+		return nil
+	}
+	return clonePorts(p.inputs)
+}
 
 // Outputs describes the model's outputs, in the order in which Predict returns them.
-func (p *ArrayPredictor) Outputs() []Port { return clonePorts(p.outputs) }
+func (p *ArrayPredictor) Outputs() []Port {
+	if p == nil {
+		return nil
+	}
+	return clonePorts(p.outputs)
+}
 
 // RowsIndependent reports whether the answer for a row is sure not to depend on the other rows of its batch.
 // If not, as when a layer averages over the batch or pads text to the longest row, each batch is computed whole.
-func (p *ArrayPredictor) RowsIndependent() bool { return p.independent }
+func (p *ArrayPredictor) RowsIndependent() bool { return p != nil && p.independent }
 
 // Predict returns an array for each output, given one for each input. The first axis counts the rows. Numbers
 // are converted to the input's type, and a last axis of length 1 may be missing or extra. What does not
@@ -215,6 +225,9 @@ func (p *ArrayPredictor) checkAnswers(first []*prim.Array, chunks float64) error
 
 // run computes rows chunk by chunk. fill puts a chunk's inputs on the stage, and keep gets its outputs.
 func (p *ArrayPredictor) run(ctx context.Context, s *stage, rows int, fill func(start, count int) error, keep func(start, count int, outputs []*prim.Array) error) error {
+	if ctx == nil {
+		return errors.New("a predictor was called with a nil context")
+	}
 	select {
 	case p.turns <- struct{}{}:
 	default:

@@ -57,6 +57,9 @@ func (p *Profile) Kernels() []ProfileEntry {
 func (p *Profile) Layers() []ProfileEntry { return p.grouped(func(ProfileEntry) string { return "" }) }
 
 func (p *Profile) grouped(kernelOf func(ProfileEntry) string) []ProfileEntry {
+	if p == nil {
+		return nil
+	}
 	var entries []ProfileEntry
 	places := map[[2]string]int{}
 	for _, e := range p.kernels {
@@ -76,6 +79,9 @@ func (p *Profile) grouped(kernelOf func(ProfileEntry) string) []ProfileEntry {
 
 // String returns a summary, a table of the layers and a table of the kernels.
 func (p *Profile) String() string {
+	if p == nil {
+		return "<nil>"
+	}
 	var (
 		text      strings.Builder
 		computing time.Duration

@@ -3,6 +3,7 @@ package datasets
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -35,6 +36,9 @@ type remoteFile struct {
 
 // locate returns a folder that holds the dataset.
 func (s source) locate(ctx context.Context, options Options) (string, error) {
+	if ctx == nil {
+		return "", errors.New("got a nil context")
+	}
 	if err := ctx.Err(); err != nil || options.Dir != "" {
 		return options.Dir, err
 	}

@@ -138,7 +138,12 @@ func New(o Options, constraints ...Constraint) (*Problem, error) {
 
 // Multipliers returns the variable that holds one for each constraint. Checkpoints hold it and its optimizer's
 // state, but a saved model does not.
-func (p *Problem) Multipliers() *keras.Variable { return p.multipliers }
+func (p *Problem) Multipliers() *keras.Variable {
+	if p == nil {
+		return nil
+	}
+	return p.multipliers
+}
 
 // TrainStep is for [keras.CompileOptions]. Beside the usual logs, whose "loss" is the compiled one alone, it has
 // NAME_violation and NAME_multiplier for each constraint.

@@ -43,6 +43,9 @@ type Source struct {
 // Fetch returns the path of a checked copy of a file, for [keras.Load] or [keras.Model.LoadWeights]. The cache
 // goes by the checksum, so a file that is there already is checked again and no server is asked.
 func Fetch(ctx context.Context, s Source) (string, error) {
+	if ctx == nil {
+		return "", errors.New("a pretrained model was fetched with a nil context")
+	}
 	sum := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.SHA256)), "sha256:")
 	if decoded, err := hex.DecodeString(sum); s.SHA256 != "" && (err != nil || len(decoded) != 32) {
 		return "", fmt.Errorf("a SHA-256 has 64 hexadecimal digits, unlike %.80q", s.SHA256)

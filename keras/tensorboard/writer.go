@@ -69,6 +69,9 @@ func (w *Writer) Text(tag string, step int64, text string) error {
 
 func (w *Writer) write(tag string, step int64, encode func() (tfevents.Value, error)) error {
 	err := guard.Run(func() error {
+		if w == nil {
+			return errors.New("the writer is nil")
+		}
 		if tag == "" {
 			return errors.New("the tag is empty")
 		}
