@@ -75,6 +75,11 @@ func (d *document) openData() *supply {
 		return s // the validation source would lack its types, or repeat the fault
 	}
 	o.validating, o.trained = true, s.all.sample.Columns
+	if table, ok := section.Validation.(interface{ keepOwnChoice(codec.Value) }); ok {
+		for _, kind := range d.root.At("data", "validation").Fields {
+			table.keepOwnChoice(kind.Value)
+		}
+	}
 	s.validation = d.open("validation", section.Validation, s.pipeline, o)
 
 	switch {

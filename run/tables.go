@@ -1,12 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
@@ -29,10 +31,25 @@ func (k tableKeys) options() data.CSVOptions {
 	}
 }
 
+// keepOwnChoice forgets a select or a drop that a validation source has from data.train. The training columns
+// show their effect, and the validation file may lack what was dropped.
+func (k *tableKeys) keepOwnChoice(written codec.Value) {
+	if written.At("select").Kind == codec.Null {
+		k.Select = nil
+	}
+	if written.At("drop").Kind == codec.Null {
+		k.Drop = nil
+	}
+}
+
 // openTable reads a table with the types of the training rows, or else those of the model's inputs.
 func (o *opener) openTable(table feed.Table) (contents, error) {
 	if o.validating {
-		return tabled(table.Like(o.trained).Rows())
+		table, err := o.signature.Like(table, o.trained)
+		if err != nil {
+			return contents{}, err
+		}
+		return tabled(table.Rows())
 	}
 	table = o.signature.Typed(table)
 	o.signature.Missing, o.signature.Strip = table.Options.Missing, table.Options.Strip
@@ -92,7 +109,11 @@ func (s *timeSeriesSource) open(ctx context.Context, o *opener) (contents, error
 	if s.Horizon != nil {
 		horizon = *s.Horizon
 	}
-	table, err := data.Collect(ctx, feed.Table{Path: string(s.Path), Options: s.options()}.Like(o.series).Rows().Batch(surveyRows))
+	file, err := o.signature.Like(feed.Table{Path: string(s.Path), Options: s.options()}, o.series)
+	if err != nil {
+		return contents{}, err
+	}
+	table, err := data.Collect(ctx, file.Rows().Batch(surveyRows))
 	if err != nil {
 		return contents{}, err
 	}
@@ -102,9 +123,9 @@ func (s *timeSeriesSource) open(ctx context.Context, o *opener) (contents, error
 	features := slices.DeleteFunc(slices.Clone(table.Columns), func(c data.Column) bool {
 		return c.Target && (horizon == 0 || c.Values.DType() == keras.String)
 	})
-	series, err := feed.Stack(features)
+	series, err := o.signature.Stack(features)
 	if err == nil {
-		err = feed.CheckComplete(features, 0)
+		err = cmp.Or(feed.CheckComplete(features, 0), o.signature.CheckWhole(features, 0))
 	}
 	if err != nil {
 		return contents{}, fmt.Errorf("%s: %w", s.Path, err)

@@ -2,9 +2,7 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/argali-ml/argali/data"
@@ -95,39 +93,12 @@ func (s *Signature) CheckParts(ctx context.Context, batches data.Dataset[data.Ba
 		if err := CheckComplete(parts, before); err != nil {
 			return fmt.Errorf("%w; fill it in, or train a model that begins with FeatureSpace, which does", err)
 		}
+		if err := s.CheckWhole(parts, before); err != nil {
+			return err
+		}
 		before += batch.Rows()
 	}
 	return nil
-}
-
-// CheckComplete refuses a missing number. before is the number of rows that precede these.
-func CheckComplete(columns []data.Column, before int) error {
-	for _, c := range columns {
-		values, _ := keras.Values[float32](c.Values)
-		if at := slices.IndexFunc(values, func(v float32) bool { return math.IsNaN(float64(v)) }); at >= 0 {
-			return fmt.Errorf("column %q has no value in row %d of the data", c.Name, before+at+1)
-		}
-	}
-	return nil
-}
-
-// Stack returns columns of single numbers side by side.
-func Stack(columns []data.Column) (*keras.Array, error) {
-	if len(columns) == 0 {
-		return nil, errors.New("there is no column besides the target")
-	}
-	rows := columns[0].Values.Shape()[0]
-	stacked := make([]float32, rows*len(columns))
-	for i, c := range columns {
-		values := (*prim.Array)(c.Values)
-		if values.DType() == keras.String {
-			return nil, fmt.Errorf("column %q holds text, where numbers are needed; leave it out with the option drop, or name it in target", c.Name)
-		}
-		for row := range rows {
-			stacked[row*len(columns)+i] = float32(values.Float64(row))
-		}
-	}
-	return keras.NewArray(stacked, rows, len(columns))
 }
 
 // joined returns the value of the only input.
@@ -136,7 +107,7 @@ func (s *Signature) joined(parts []data.Column) (*keras.Array, error) {
 	if len(parts) == 1 && in.Tensor.Rank() <= 2 {
 		return parts[0].Values, nil
 	}
-	stacked, err := Stack(parts)
+	stacked, err := s.Stack(parts)
 	if err != nil || in.size() == 0 {
 		return stacked, err
 	}

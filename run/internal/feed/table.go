@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/format/csv"
@@ -66,26 +69,22 @@ func (t Table) typed(name string, dtype keras.DType) Table {
 	return t
 }
 
-// Like reads the columns of other rows, with their types. Without any it changes nothing.
-func (t Table) Like(columns []data.Column) Table {
-	if len(columns) > 0 {
-		t.Options.Select, t.Options.Drop = nil, nil
+// sameColumn compares names as package data does: in any letter case, and with spaces or hyphens for underscores.
+func sameColumn(a, b string) bool {
+	folded := func(name string) string {
+		return strings.Map(func(r rune) rune {
+			if r == '-' || unicode.IsSpace(r) {
+				return '_'
+			}
+			return unicode.ToLower(r)
+		}, norm.NFC.String(name))
 	}
-	for _, c := range columns {
-		if IsWeight(c.Name) && !t.has(c.Name) {
-			continue
-		}
-		if c.Target && t.Options.Target == "" {
-			t.Options.Target = c.Name
-		}
-		if c.Target {
-			t = t.typed(t.Options.Target, c.Values.DType())
-			continue
-		}
-		t = t.typed(c.Name, c.Values.DType())
-		t.Options.Select = append(t.Options.Select, c.Name)
-	}
-	return t
+	return folded(a) == folded(b)
+}
+
+// lists reports whether a column is among some names.
+func lists(names []string, column string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return sameColumn(name, column) })
 }
 
 // wanted returns the columns that the inputs are read from, with their types, or none if the table has
@@ -93,8 +92,8 @@ func (t Table) Like(columns []data.Column) Table {
 func (s *Signature) wanted(t Table) (names []string, types []keras.DType) {
 	if len(s.Columns) > 0 {
 		dtype := keras.Float32
-		if s.Inputs[0].Tensor.DType() == keras.String {
-			dtype = keras.String
+		if own := s.Inputs[0].Tensor.DType(); own == keras.String || s.takesIntegers() {
+			dtype = own
 		}
 		return s.Columns, slices.Repeat([]keras.DType{dtype}, len(s.Columns))
 	}
