@@ -102,8 +102,18 @@ func sizeOf(columns []data.Column) (bytes int) {
 	return bytes
 }
 
+// checkCache refuses to have files read again where no source can do that.
+func (d *document) checkCache(s *supply) {
+	failed := d.has("data", "validation") && s.validation.rows.IsZero()
+	if s.Cache != nil && !*s.Cache && !failed && s.all.storage == inMemory && s.validation.storage == inMemory {
+		d.problemf(d.pos("data", "cache"), "data.cache: false has no effect, since npz, npy, idx, dataset and timeseries sources "+
+			"are always kept in memory; remove it")
+	}
+}
+
 // feed gives a job its batches.
 func (d *document) feed(j *job, s *supply) {
+	d.checkCache(s)
 	train, buffer, ahead := s.train, math.MaxInt, 0
 	if s.all.storage == streamed {
 		buffer = max(memoryBudget/sizeOf(s.all.sample.Columns), d.fit.BatchSize)
