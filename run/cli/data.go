@@ -39,7 +39,7 @@ func (in *inference) read(c *cobra.Command, path string) (opened fed, err error)
 	if len(in.set) > 0 && kind != runFile && in.table.like == "" {
 		err = errSetWithoutRunFile(path)
 	}
-	if err != nil {
+	if err = cmp.Or(err, in.chooseTarget()); err != nil {
 		return opened, err
 	}
 	var rows data.Dataset[data.Example]
@@ -71,6 +71,19 @@ func (in *inference) read(c *cobra.Command, path string) (opened fed, err error)
 		}
 	}
 	return fed{batches: paddings.Batch(rows, in.batchSize)}, cmp.Or(err, rows.Err())
+}
+
+// chooseTarget notes --target, which cannot say which of several outputs it is for.
+func (in *inference) chooseTarget() error {
+	sig := &in.signature
+	if sig.Chosen = in.table.given.Target; sig.Chosen == "" || len(sig.Targets) == 1 {
+		return nil
+	}
+	var columns []string
+	for _, t := range sig.Targets {
+		columns = append(columns, cmp.Or(t.Column, t.Output))
+	}
+	return misusef("--target is for a model with one output; this one finds the targets of its %d by name: %s", len(columns), feed.Listed(columns))
 }
 
 func (in *inference) readTable(c *cobra.Command, table feed.Table) (rows data.Dataset[data.Example], err error) {

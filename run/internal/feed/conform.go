@@ -15,10 +15,34 @@ func (s *Signature) IsTarget(c data.Column) bool {
 	return c.Target || slices.ContainsFunc(s.Outputs, func(out Port) bool { return out.Name == c.Name })
 }
 
+// isChosen reports whether the user has made a column the target. Some sources mark y by its name alone.
+func (s *Signature) isChosen(c data.Column) bool {
+	return c.Target && (c.Name != OnlyTarget || s.Chosen == OnlyTarget)
+}
+
+// withoutRivals leaves out the columns that the model would take, by their names, in place of a chosen target.
+func (s *Signature) withoutRivals(batches data.Dataset[data.Batch], sample data.Batch) data.Dataset[data.Batch] {
+	if len(s.Targets) != 1 || !slices.ContainsFunc(sample.Columns, s.isChosen) {
+		return batches
+	}
+	target, inputs := s.Targets[0], s.Inputs
+	isRival := func(c data.Column) bool {
+		isInput := slices.ContainsFunc(inputs, func(in Port) bool { return in.Name == c.Name })
+		return !c.Target && !isInput && (c.Name == target.Column || c.Name == target.Output)
+	}
+	if !slices.ContainsFunc(sample.Columns, isRival) {
+		return batches
+	}
+	return data.Map(batches, func(b data.Batch) (data.Batch, error) {
+		return data.Batch{Columns: slices.DeleteFunc(slices.Clone(b.Columns), isRival)}, nil
+	})
+}
+
 // TargetOf returns the column with the targets of an output.
 func (s *Signature) TargetOf(output string, columns []data.Column) (data.Column, bool) {
 	at := slices.Index(Names(columns), output)
-	if marked := slices.IndexFunc(columns, func(c data.Column) bool { return c.Target }); marked >= 0 && at < 0 && len(s.Outputs) == 1 {
+	marked := slices.IndexFunc(columns, func(c data.Column) bool { return c.Target })
+	if marked >= 0 && len(s.Outputs) == 1 && (at < 0 || s.isChosen(columns[marked])) {
 		at = marked
 	}
 	if at < 0 {
@@ -114,18 +138,18 @@ func (s *Signature) joined(parts []data.Column) (*keras.Array, error) {
 	return stacked.Reshape(append([]int{stacked.Shape()[0]}, in.Tensor.Shape()[1:]...)...)
 }
 
-// Conform returns batches with the columns that make up the only input joined, if there are such. sample is
-// any batch with the same columns.
+// Conform returns batches with the columns that make up the only input joined, if there are such, and with no
+// rival to a chosen target. sample is any batch with the same columns.
 func (s *Signature) Conform(batches data.Dataset[data.Batch], sample data.Batch) (data.Dataset[data.Batch], error) {
 	parts, err := s.Parts(sample.Columns)
 	if err != nil || len(parts) == 0 {
-		return batches, err
+		return s.withoutRivals(batches, sample), err
 	}
 	own, places := *s, map[string]int{}
 	for at, part := range parts {
 		places[part.Name] = at
 	}
-	return data.Map(batches, func(b data.Batch) (data.Batch, error) {
+	joined := data.Map(batches, func(b data.Batch) (data.Batch, error) {
 		var others []data.Column
 		parts := make([]data.Column, len(places))
 		for _, c := range b.Columns {
@@ -137,5 +161,6 @@ func (s *Signature) Conform(batches data.Dataset[data.Batch], sample data.Batch)
 		}
 		input, err := own.joined(parts)
 		return data.Batch{Columns: append(others, data.Column{Name: own.Inputs[0].Name, Values: input})}, err
-	}), nil
+	})
+	return s.withoutRivals(joined, sample), nil
 }

@@ -41,6 +41,8 @@ type Signature struct {
 	Inputs, Outputs []Port
 	// Targets has an entry for each output, once there is a model.
 	Targets []keras.Target
+	// Chosen is the column that the user has named as the target, if any.
+	Chosen string
 	Notes
 }
 

@@ -136,7 +136,9 @@ func (s *Signature) Typed(t Table) Table {
 	}
 	strip := map[string]string{}
 	for name, text := range s.Strip {
-		if name == o.Target || slices.Contains(names, name) {
+		// Targets and weights need theirs too, but a file may lack those columns.
+		replaced := lists(slices.Collect(maps.Keys(o.Strip)), name)
+		if !replaced && (name == o.Target || slices.Contains(names, name) || !t.IsJSON && t.has(name, names...)) {
 			strip[name] = text
 		}
 	}
@@ -152,7 +154,7 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 	t = s.Typed(t)
 	o := &t.Options
 	for _, dropped := range o.Drop {
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, dropped) }) {
+		if lists(names, dropped) {
 			return t, fmt.Errorf("%s: the column %q cannot be dropped, since the model needs it", t.Path, dropped)
 		}
 	}
@@ -169,15 +171,11 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 			o.Target = candidates[at]
 		}
 	}
-	for _, prefix := range append(slices.Clip(judged), "") {
-		if weight := strings.TrimPrefix(prefix+"_"+SampleWeight, "_"); !slices.Contains(names, weight) && t.has(weight, names...) {
-			judged = append(judged, weight)
-		}
-	}
+	hasTarget := o.Target != "" || len(judged) > 0
+	judged = append(judged, s.weightsIn(t, names)...)
 	if len(names) > 0 {
 		o.Select, o.Drop = slices.Clone(names), nil
 	}
-	hasTarget := o.Target != "" || len(judged) > 0 && len(s.Outputs) > 1
 	switch {
 	case targets && !hasTarget && t.Rows().Err() == nil:
 		return t, fmt.Errorf("%s: it has no column %q for the target; name the column with --target", t.Path, cmp.Or(s.Targets[0].Column, s.Targets[0].Output))
@@ -198,12 +196,28 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 	return t, nil
 }
 
+// weightsIn returns the columns of a table that weigh its rows, unless they are inputs or are dropped.
+func (s *Signature) weightsIn(t Table, inputs []string) (weights []string) {
+	candidates := []string{SampleWeight}
+	for _, target := range s.Targets {
+		candidates = append(candidates, target.Output+"_"+SampleWeight)
+		if target.Column != "" {
+			// This weighs nothing if the output has another name, and the model then says so.
+			candidates = append(candidates, target.Column+"_"+SampleWeight)
+		}
+	}
+	for _, name := range candidates {
+		if !lists(slices.Concat(weights, inputs, t.Options.Drop), name) && t.has(name, inputs...) {
+			weights = append(weights, name)
+		}
+	}
+	return weights
+}
+
 // only returns the entries for some columns.
 func only[V any](byColumn map[string]V, names []string) map[string]V {
 	kept := maps.Clone(byColumn)
-	maps.DeleteFunc(kept, func(key string, _ V) bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
-	})
+	maps.DeleteFunc(kept, func(key string, _ V) bool { return !lists(names, key) })
 	return kept
 }
 
