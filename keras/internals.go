@@ -35,6 +35,16 @@ func (backstage) IsCompiled(m *Model) bool {
 	return m.compiled != nil
 }
 
+func (backstage) LossTakes(m *Model, output int) (logits, probabilities bool) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.compiled == nil {
+		return false, false
+	}
+	form := m.compiled.objective.Takes(output)
+	return form.Logits, form.Probabilities
+}
+
 func (backstage) Rewind(m *Model) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

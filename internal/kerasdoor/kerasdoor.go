@@ -25,6 +25,8 @@ type Inside[Model, Event any] interface {
 	HasTrainStep(m *Model) bool
 	// IsCompiled reports whether the model can be trained and evaluated.
 	IsCompiled(m *Model) bool
+	// LossTakes reports whether an output's loss takes logits, or probabilities. With most losses it is neither.
+	LossTakes(m *Model, output int) (logits, probabilities bool)
 	// Rewind has the model count its steps and its passes over data from 0 again.
 	Rewind(m *Model)
 	// ColumnInput returns an input for a column of any name. Its layer gets a name that is not taken.

@@ -13,6 +13,8 @@ type Form struct {
 	Labels bool
 	// Logits says that one unit changes its class at 0, not at a half.
 	Logits bool
+	// Probabilities says that the loss is a cross-entropy without from_logits.
+	Probabilities bool
 }
 
 // Takes tells what the loss of an output takes. A loss of the user's takes labels if its class has "Sparse" in its name.
@@ -26,5 +28,8 @@ func (o *Objective) Takes(output int) Form {
 		name = strings.ToLower(string(named))
 	}
 	fromLogits, _ := codec.FieldOf[bool](loss, "FromLogits")
-	return Form{Labels: strings.Contains(name, "sparse"), Logits: fromLogits || strings.Contains(name, "hinge")}
+	return Form{
+		Labels: strings.Contains(name, "sparse"), Logits: fromLogits || strings.Contains(name, "hinge"),
+		Probabilities: !fromLogits && strings.Contains(name, "crossentropy"),
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/argali-ml/argali/data"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -23,17 +24,27 @@ func (s *Signature) Table(outputs []*keras.Array) (columns []data.Column, err er
 			columns = append(columns, data.Column{Name: name, Values: outputs[i]})
 			continue
 		}
+		if !s.logits[i] {
+			t = keras.Target{Output: t.Output, Column: t.Column, Classes: t.Classes} // one that divides at a half, whatever the loss
+		}
 		likeliest, err := t.Classify(outputs[i])
 		if err != nil {
 			return nil, err
 		}
 		columns = append(columns, column(name, likeliest))
 		scores, _ := keras.Values[float32](outputs[i]) // Classify has read them
-		for class, values := range probabilities(scores, len(likeliest), len(t.Classes), Activation(s.Outputs[i].Tensor) == "linear") {
+		for class, values := range probabilities(scores, len(likeliest), len(t.Classes), s.logits[i]) {
 			columns = append(columns, column(name+"_"+t.Classes[class], values))
 		}
 	}
 	return columns, nil
+}
+
+// givesLogits goes by an output's loss where that tells, but never has probabilities pass through a softmax again.
+func givesLogits(model *keras.Model, output int) bool {
+	activation := Activation(model.Outputs()[output])
+	logits, probabilities := kerasdoor.Open[keras.Model, keras.Event]().LossTakes(model, output)
+	return !givesProbabilities(activation) && (logits || !probabilities && activation == linear)
 }
 
 func column[T string | float32](name string, values []T) data.Column {

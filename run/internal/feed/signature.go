@@ -44,6 +44,9 @@ type Signature struct {
 	// Chosen is the column that the user has named as the target, if any.
 	Chosen string
 	Notes
+
+	// logits says for each output whether its scores are yet to become probabilities.
+	logits []bool
 }
 
 // Notes are what a model keeps of how its training rows were read, so that others are read alike.
@@ -88,6 +91,10 @@ type Framing struct {
 // Describe takes the inputs, the outputs and the targets from a model.
 func (s *Signature) Describe(model *keras.Model) {
 	s.Inputs, s.Outputs, s.Targets = Ports(model.InputNames(), model.Inputs()), Ports(model.OutputNames(), model.Outputs()), model.Targets()
+	s.logits = make([]bool, len(s.Outputs))
+	for i := range s.logits {
+		s.logits[i] = givesLogits(model, i)
+	}
 }
 
 // Ports pairs names with tensors.

@@ -3,11 +3,9 @@ package feed
 import (
 	"slices"
 
-	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/enginedoor"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
-	"github.com/argali-ml/argali/layers"
 )
 
 var internals = enginedoor.Open()
@@ -31,21 +29,4 @@ func Walk(outputs keras.Tensors, visit func(keras.Tensor, *Origin)) {
 			pending = append(pending, n.Operands()...)
 		}
 	}
-}
-
-// Activation returns the name of the function that gave an output, which is "linear" if there is none.
-func Activation(output keras.Tensor) string {
-	node, index := internals.Origin(output)
-	switch layer := node.Layer.(type) {
-	case *keras.Model:
-		return Activation(layer.Outputs()[index])
-	case *layers.Softmax:
-		return "softmax"
-	case *layers.Identity, *layers.Flatten, *layers.Reshape, *layers.Dropout:
-		return Activation(node.Inputs[0])
-	}
-	if name, _ := codec.FieldOf[layers.ActivationName](node.Layer, "Activation"); name != "" {
-		return string(name)
-	}
-	return "linear"
 }
