@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/estimator"
+	"github.com/argali-ml/argali/internal/adapt"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
@@ -112,7 +113,7 @@ func (d *document) prepareEstimator() (_ *estimatorJob, err error) {
 	j := &estimatorJob{role: section.Role}
 	model := section.Model
 	if d.has("estimator", "model") {
-		j.job = d.prepareCanned()
+		j.job = d.prepareCanned(model)
 	} else if j.job, err = d.prepare(); err == nil {
 		model = estimator.FromKeras(j.model)
 	}
@@ -170,7 +171,7 @@ func (s estimatorSection) config(d *document, j *job) (estimator.RunConfig, erro
 }
 
 // prepareCanned is prepare for a model that finds its own inputs.
-func (d *document) prepareCanned() *job {
+func (d *document) prepareCanned(model estimator.Model) *job {
 	for _, key := range []string{"model", "compile"} {
 		if d.has(key) {
 			d.problemf(d.pos(key), "estimator.model is a canned model, so the file needs no %s section; remove one of them", key)
@@ -189,10 +190,24 @@ func (d *document) prepareCanned() *job {
 			return b, nil
 		})
 	}
+	d.noteClasses(model, s.all.sample.Columns)
 	if j.notes = d.signature.Notes; d.err() == nil {
 		j.resolved = d.resolve(j.output)
 	}
 	return j
+}
+
+// noteClasses notes that a canned classifier's target holds numbers or bools. Classes of text are in the model itself.
+func (d *document) noteClasses(model estimator.Model, columns []data.Column) {
+	switch model.(type) {
+	case *estimator.LinearClassifier, *estimator.DNNClassifier, *estimator.WideAndDeepClassifier, *estimator.BoostedTreesClassifier:
+		for _, target := range adapt.Targets(data.Batch{Columns: columns}) {
+			d.signature.Numbered = target.Values.DType() != keras.String
+			if target.Values.DType() == keras.Bool {
+				d.signature.Labels = []string{"false", "true"}
+			}
+		}
+	}
 }
 
 // checkEvaluates refuses the keys that concern evaluations, in a run that has none.

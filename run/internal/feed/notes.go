@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/argali-ml/argali/keras"
 )
@@ -20,13 +21,28 @@ func Of(model *keras.Model, path string) (Signature, error) {
 		return s, nil
 	}
 	err := json.Unmarshal([]byte(encoded), &s.Notes)
-	if err == nil && (len(s.Columns) > 0 && len(s.Inputs) != 1 || len(s.Labels) == 1) {
+	if err == nil && (len(s.Columns) > 0 && len(s.Inputs) != 1 || len(s.Labels) == 1 || s.Numbered && (len(s.Outputs) != 1 || s.Outputs[0].Tensor.Rank() != 2)) {
 		err = errors.New("it does not suit the model")
 	}
 	if err != nil {
 		return s, fmt.Errorf("%s: its metadata %q is damaged: %w", path, notesKey, err)
 	}
+	if s.Numbered {
+		s.numberClasses()
+	}
 	return s, nil
+}
+
+// numberClasses gives each class of the only output its number for a label, unless the labels suit it already.
+func (s *Signature) numberClasses() {
+	count := max(s.Outputs[0].size(), 2)
+	if s.Numbered = false; len(s.Labels) == count {
+		return
+	}
+	s.Labels = make([]string, count)
+	for class := range s.Labels {
+		s.Labels[class] = strconv.Itoa(class)
+	}
 }
 
 // Attach puts the notes, if there are any, in the model's metadata, which is saved with it.

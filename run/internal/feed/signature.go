@@ -53,6 +53,8 @@ type Signature struct {
 type Notes struct {
 	// Labels names the classes of the only output where its targets are numbers or bools, not text.
 	Labels []string `json:"labels,omitempty"`
+	// Numbered is set where the only output has such classes, but their number was not known before training.
+	Numbered bool `json:"numbered,omitempty"`
 	// Columns are those that make up the only input, in order.
 	Columns []string          `json:"columns,omitempty"`
 	Missing []string          `json:"missing,omitzero"`
