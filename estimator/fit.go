@@ -107,7 +107,7 @@ func (*fitting) explain(err error) error {
 	if blamed, ok := err.(*wiring.CallbackError); ok && blamed.Index == 0 { //nolint:errorlint // A wrapper's own words must be kept.
 		return blamed.Err
 	}
-	return err
+	return withoutMap(err)
 }
 
 // driver is the callback that makes a Fit an estimator's training.

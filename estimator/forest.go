@@ -51,7 +51,7 @@ func (f *forest) scored(rows batches, also func(trees.Matrix)) batches {
 	return data.Map(rows, func(batch data.Batch) (data.Batch, error) {
 		x, err := f.encoder.Encode(f.pool, batch)
 		if err != nil {
-			return batch, &keras.DataError{Err: err}
+			return batch, faultInRows(err)
 		}
 		also(x)
 		scores := prim.NewArray(keras.Float32, prim.Shape{x.Rows, len(f.Bias)})
@@ -72,7 +72,8 @@ func (f *forest) evaluate(ctx context.Context, t *team, e EvalSpec) (keras.Logs,
 	if err != nil {
 		return nil, err
 	}
-	return model.Evaluate(ctx, f.scored(headOf(f.Forest).checked(e.Data), func(trees.Matrix) {}), keras.EvaluateOptions{Steps: e.Steps, Strategy: t.Strategy, Progress: t.Progress})
+	logs, err := model.Evaluate(ctx, f.scored(headOf(f.Forest).checked(e.Data), func(trees.Matrix) {}), keras.EvaluateOptions{Steps: e.Steps, Strategy: t.Strategy, Progress: t.Progress})
+	return logs, withoutMap(err)
 }
 
 func (f *forest) higherIsBetter(log string) (higher, known bool) {
@@ -92,7 +93,7 @@ func (f *forest) predict(ctx context.Context, t *team, rows batches, o PredictOp
 		}
 	}), keras.PredictOptions{Strategy: t.Strategy, Progress: t.Progress})
 	if err != nil {
-		return data.Batch{}, err
+		return data.Batch{}, withoutMap(err)
 	}
 	named, err := predictions(model, outputs)
 	if o.LeafIndices {

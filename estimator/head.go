@@ -184,7 +184,7 @@ func (h head) checked(rows batches) batches {
 		// The model reports a target that is absent or text.
 		for i := 0; err == nil && values.DType() != keras.String && i < values.Size(); i++ {
 			if label := values.Float64(i); label != 0 && label != 1 {
-				return batch, &keras.DataError{Err: fmt.Errorf("column %q has the label %v, but the model has only the classes 0 and 1", h.Column, label)}
+				return batch, faultInRows(fmt.Errorf("column %q has the label %v, but the model has only the classes 0 and 1", h.Column, label))
 			}
 		}
 		return batch, nil

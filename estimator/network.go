@@ -250,7 +250,8 @@ func (n *network) evaluate(ctx context.Context, t *team, e EvalSpec) (keras.Logs
 	if err := t.agree(err); err != nil {
 		return nil, err
 	}
-	return spec.Model.Evaluate(ctx, headIn(spec.Model).checked(e.Data), keras.EvaluateOptions{Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Strategy: t.Strategy, Progress: t.Progress})
+	logs, err := spec.Model.Evaluate(ctx, headIn(spec.Model).checked(e.Data), keras.EvaluateOptions{Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Strategy: t.Strategy, Progress: t.Progress})
+	return logs, withoutMap(err)
 }
 
 func (n *network) higherIsBetter(log string) (higher, known bool) {
