@@ -10,6 +10,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/keras"
+	"github.com/argali-ml/argali/layers"
 )
 
 func TestACannedClassifierNamesItsClasses(t *testing.T) {
@@ -87,4 +88,15 @@ func TestASigmoidChangesItsClassAtAHalfWhateverItsLoss(t *testing.T) {
 compile: {loss: {BinaryCrossentropy: {from_logits: true}}}
 data: {train: {csv: {path: rows.csv, target: kind}}}`)
 	wantColumn(t, predict(t, "rows.csv"), 0, "kind", "b", "a")
+}
+
+func TestNotesOfClassesMustSuitTheModel(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "rows.csv", "size\n1\n")
+	for _, shape := range [][]int{{2, 2}, {1 << 20}} {
+		model := must(keras.NewSequential(keras.Input("size", shape...), &layers.Identity{}))
+		model.Metadata = map[string]string{"argali.data": `{"numbered": true}`}
+		check(t, model.Save("model.keras"))
+		wantRefusal(t, "predict model.keras rows.csv", "does not suit the model")
+	}
 }

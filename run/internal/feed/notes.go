@@ -21,7 +21,7 @@ func Of(model *keras.Model, path string) (Signature, error) {
 		return s, nil
 	}
 	err := json.Unmarshal([]byte(encoded), &s.Notes)
-	if err == nil && (len(s.Columns) > 0 && len(s.Inputs) != 1 || len(s.Labels) == 1 || s.Numbered && (len(s.Outputs) != 1 || s.Outputs[0].Tensor.Rank() != 2)) {
+	if err == nil && (len(s.Columns) > 0 && len(s.Inputs) != 1 || len(s.Labels) == 1 || s.Numbered && !s.canNumber()) {
 		err = errors.New("it does not suit the model")
 	}
 	if err != nil {
@@ -31,6 +31,12 @@ func Of(model *keras.Model, path string) (Signature, error) {
 		s.numberClasses()
 	}
 	return s, nil
+}
+
+// canNumber reports whether the only output has a row of scores, and no more than a canned classifier may.
+func (s *Signature) canNumber() bool {
+	const mostClasses = 1 << 16
+	return len(s.Outputs) == 1 && s.Outputs[0].Tensor.Rank() == 2 && s.Outputs[0].size() <= mostClasses
 }
 
 // numberClasses gives each class of the only output its number for a label, unless the labels suit it already.
