@@ -139,5 +139,6 @@ func (d *document) feed(j *job, s *supply) {
 		j.fit.ValidationSteps, j.fit.ValidationFreq = 0, 0
 		return
 	}
+	d.signature.Chosen = s.validation.target
 	j.fit.Validation = ready(d.validationKey(), s.validation.rows, s.validation.sample, cmp.Or(orZero(d.fit.ValidationBatchSize), d.fit.BatchSize))
 }

@@ -53,10 +53,10 @@ func TestTheTargetOfRecordsCanBeChosen(t *testing.T) {
 		check(t, data.WriteTFRecord(t.Context(), name+".tfrecord", data.CSV[data.Example](name+".csv", data.CSVOptions{})))
 	}
 	// A feature is found under the name of the trained target, and under that of the output.
-	for _, output := range []string{"price", "label"} {
+	for output, validated := range map[string]string{"price": "y", "label": "clean"} {
 		learn(t, "model: {inputs: {size: {shape: [1]}}, layers: [{Dense: {name: "+output+`, units: 1}}]}
-data: {train: {tfrecord: {path: rows.tfrecord, target: label}}, validation: {tfrecord: {path: rows.tfrecord, target: clean}}}`)
-		for _, arguments := range []string{"rows.tfrecord --target clean", "rows.tfrecord --target y", "rows.csv --target clean", "run.yaml"} {
+data: {train: {tfrecord: {path: rows.tfrecord, target: label}}, validation: {tfrecord: {path: rows.tfrecord, target: `+validated+"}}}")
+		for _, arguments := range []string{"rows.tfrecord --target clean", "rows.tfrecord --target y", "rows.csv --target clean", "run.yaml --set data.validation.tfrecord.target=clean"} {
 			wantSameLogs(t, arguments, "clean.tfrecord")
 		}
 		var history map[string][]float64
