@@ -41,13 +41,20 @@ type Signature struct {
 	Inputs, Outputs []Port
 	// Targets has an entry for each output, once there is a model.
 	Targets []keras.Target
+	// Chosen is the column that the user has named as the target, if any.
+	Chosen string
 	Notes
+
+	// logits says for each output whether its scores are yet to become probabilities.
+	logits []bool
 }
 
 // Notes are what a model keeps of how its training rows were read, so that others are read alike.
 type Notes struct {
 	// Labels names the classes of the only output where its targets are numbers or bools, not text.
 	Labels []string `json:"labels,omitempty"`
+	// Numbered is set where the only output has such classes, but their number was not known before training.
+	Numbered bool `json:"numbered,omitempty"`
 	// Columns are those that make up the only input, in order.
 	Columns []string          `json:"columns,omitempty"`
 	Missing []string          `json:"missing,omitzero"`
@@ -86,6 +93,10 @@ type Framing struct {
 // Describe takes the inputs, the outputs and the targets from a model.
 func (s *Signature) Describe(model *keras.Model) {
 	s.Inputs, s.Outputs, s.Targets = Ports(model.InputNames(), model.Inputs()), Ports(model.OutputNames(), model.Outputs()), model.Targets()
+	s.logits = make([]bool, len(s.Outputs))
+	for i := range s.logits {
+		s.logits[i] = givesLogits(model, i)
+	}
 }
 
 // Ports pairs names with tensors.
