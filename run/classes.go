@@ -12,6 +12,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/kerasdoor"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
@@ -44,9 +45,19 @@ func (l *labels) sorted() []label {
 	return slices.SortedFunc(maps.Keys(l.extent), func(a, b label) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.number, b.number)) })
 }
 
+func (l *labels) areBinary() bool {
+	return !slices.ContainsFunc(l.sorted(), func(class label) bool { return class != label{} && class != label{number: 1} })
+}
+
 // findLabels returns the first target that holds text, whole numbers or one-hot rows, or nil.
 func (d *document) findLabels(s *supply, from *contents) *labels {
-	for _, c := range from.sample.Columns {
+	candidates := from.sample.Columns
+	if outputs := d.signature.Outputs; len(outputs) == 1 {
+		if target, found := d.signature.TargetOf(outputs[0].Name, candidates); found {
+			candidates = []data.Column{target}
+		}
+	}
+	for _, c := range candidates {
 		if from.found == nil && !from.surveyed && d.signature.IsTarget(c) {
 			from.found = d.readLabels(s.batch(from.forLabels(), surveyRows), c.Name)
 		}
@@ -155,12 +166,13 @@ func (d *document) numberedClasses(s *supply, model *keras.Model) (names []strin
 	target, _ := d.signature.TargetOf(model.OutputNames()[0], s.all.sample.Columns)
 	found := d.findLabels(s, &s.all)
 	_, width := outputFor(model, target.Name)
+	takesLogits, _ := kerasdoor.Open[keras.Model, keras.Event]().LossTakes(model, 0)
 	switch {
 	case found == nil:
 		return nil
 	case width <= 2 && target.Values.DType() == keras.Bool:
 		return []string{"false", "true"}
-	case width == 1 && feed.Activation(model.Outputs()[0]) != "sigmoid":
+	case width == 1 && feed.Activation(model.Outputs()[0]) != "sigmoid" && !(takesLogits && found.areBinary()):
 		return nil
 	}
 	for class := range max(width, 2) {

@@ -1,14 +1,12 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 
-	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
@@ -111,40 +109,6 @@ func Model(ctx context.Context, path string, options Options) (*keras.Model, err
 		return nil, err
 	}
 	return model, nil
-}
-
-// ValidationBatches returns the rows that a run file validates on, in batches of a size: data.validation,
-// or those that data.split or fit.validation_split hold out. The columns are those of the source.
-func ValidationBatches(ctx context.Context, path string, size int, options Options) (data.Dataset[data.Batch], error) {
-	d, err := read(ctx, path, options)
-	if err != nil {
-		return batches{}, err
-	}
-	d.readSignature()
-	s := d.supply()
-	if d.err() == nil && s.validation.rows.IsZero() {
-		d.problemf(d.pos("data"), "there are no validation rows; give data.validation or data.split")
-	}
-	if err := d.errOrCancelled(); err != nil {
-		return batches{}, err
-	}
-	held := s.batch(s.validation.rows, size)
-	return held, held.Err()
-}
-
-// CSVOptions returns how a run file reads CSV files: as its data.validation does, or else its data.train.
-func CSVOptions(ctx context.Context, path string, options Options) (data.CSVOptions, error) {
-	d, err := read(ctx, path, options)
-	if err != nil {
-		return data.CSVOptions{}, err
-	}
-	s, _ := d.dataSection()
-	for _, from := range []source{s.Validation, s.Train} {
-		if table, ok := from.(*csvSource); ok {
-			return table.options(), d.err()
-		}
-	}
-	return data.CSVOptions{}, cmp.Or(d.err(), fmt.Errorf("%s: its data has no csv source", path))
 }
 
 // job is a run that is ready to start.

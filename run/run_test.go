@@ -23,6 +23,7 @@ import (
 	"github.com/argali-ml/argali/layers"
 	"github.com/argali-ml/argali/optimizers"
 	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/rundoor"
 )
 
 type callback func(*keras.Event) error
@@ -138,10 +139,10 @@ func TestASavedModelCarriesOn(t *testing.T) {
 // heldOut returns the positions of the validation rows, and how many each class has.
 func heldOut(t *testing.T, options run.Options) (positions []int, counts map[int32]int) {
 	t.Helper()
-	batches, err := run.ValidationBatches(t.Context(), write(t, "run.yaml", plain), 5, options)
+	held, err := rundoor.Open[run.Options]().Validation(t.Context(), write(t, "run.yaml", plain), 5, options)
 	check(t, err)
 	counts = map[int32]int{}
-	for row, err := range data.Unbatch(batches).All(t.Context()) {
+	for row, err := range data.Unbatch(held.Batches).All(t.Context()) {
 		check(t, err)
 		position := int(math.Round(float64(must(keras.Values[float32](row.Get("x")))[0]) * rowCount))
 		positions = append(positions, position)

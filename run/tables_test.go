@@ -11,6 +11,7 @@ import (
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/rundoor"
 )
 
 // table is a sound run file for the data that tableWorkspace makes. Tests count its lines.
@@ -37,9 +38,9 @@ func tableWorkspace(t *testing.T) {
 
 func validationRows(t *testing.T, text string, set ...string) data.Batch {
 	t.Helper()
-	batches, err := run.ValidationBatches(t.Context(), write(t, "run.yaml", text), 7, quiet(set...))
+	held, err := rundoor.Open[run.Options]().Validation(t.Context(), write(t, "run.yaml", text), 7, quiet(set...))
 	check(t, err)
-	return must(data.Collect(t.Context(), batches))
+	return must(data.Collect(t.Context(), held.Batches))
 }
 
 func TestATableNeedsOnlyLayersAndData(t *testing.T) {

@@ -100,3 +100,19 @@ func TestNotesOfClassesMustSuitTheModel(t *testing.T) {
 		wantRefusal(t, "predict model.keras rows.csv", "does not suit the model")
 	}
 }
+
+func TestALogitOfZeroAndOneGivesClasses(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// The column with the output's name is a decoy, whose amounts are no classes.
+	write(t, "rows.csv", lines("size,score,churned", 16, func(i int) string { return fmt.Sprintf("%d,0.5,%d", i%2*8-4, i%2) }))
+	learn(t, `model: {inputs: {size: {shape: [1]}}, layers: [{Dense: {name: score, units: 1, kernel_initializer: zeros}}]}
+compile: {optimizer: {SGD: {learning_rate: 0.1}}, loss: {BinaryCrossentropy: {from_logits: true}}}
+data: {train: {csv: {path: rows.csv, target: churned}}}`)
+	write(t, "new.csv", "size\n4\n-4\n")
+	table := predict(t, "new.csv")
+	wantColumn(t, table, 0, "churned", "1", "0")
+	if got := table[0][1:]; !slices.Equal(got, []string{"churned_0", "churned_1"}) {
+		t.Errorf("the probabilities are in %q", got)
+	}
+	wantRefusal(t, "evaluate out/model.keras rows.csv --drop churned", "which is the target")
+}

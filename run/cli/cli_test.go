@@ -251,6 +251,8 @@ func TestAFailureIsOneLineAndChangesNoFile(t *testing.T) {
 		{"evaluate out/model.keras rows.npz --device tpu:0", 2, `"tpu:0"`},
 		{"predict out/model.keras rows.npz --out scores.txt", 2, ".npz or .csv"},
 		{"predict out/model.keras rows.npz --out ./rows.npz", 2, "would replace rows.npz"},
+		{"predict out/model.keras run.yaml --out rows.npz", 2, "rows.npz, which is being read"},
+		{"predict out/model.keras r*.npz --out rows.npz", 2, "would replace rows.npz"},
 		{"summary out/model.keras --set a=1", 2, "--set is for run files"},
 		{"train absent.yaml", 1, "absent.yaml"},
 		{"train out/model.keras", 1, "not a run file"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
 	"github.com/argali-ml/argali/run/internal/feed"
+	"github.com/argali-ml/argali/run/internal/rundoor"
 )
 
 type batches = data.Dataset[data.Batch]
@@ -21,6 +23,8 @@ type fed struct {
 	batches batches
 	// origins says which file each row is, where there is one for each.
 	origins []data.Column
+	// paths are those that DATA names in turn.
+	paths []string
 }
 
 // usefulFlags lists the flags for tables that other formats take too.
@@ -45,8 +49,8 @@ func (in *inference) read(c *cobra.Command, path string) (opened fed, err error)
 	var rows data.Dataset[data.Example]
 	switch text := (data.TextOptions{Encoding: in.table.given.Encoding}); kind {
 	case runFile:
-		opened.batches, err = run.ValidationBatches(c.Context(), path, in.batchSize, run.Options{Set: in.set, Progress: c.ErrOrStderr()})
-		return opened, err
+		held, err := rundoor.Open[run.Options]().Validation(c.Context(), path, in.batchSize, run.Options{Set: in.set, Progress: c.ErrOrStderr()})
+		return fed{batches: held.Batches, paths: held.Paths}, err
 	case imageSource:
 		return in.readImages(c, path)
 	case textFile:
@@ -113,6 +117,9 @@ func (in *inference) readTable(c *cobra.Command, table feed.Table) (rows data.Da
 		return rows, err
 	}
 	table, err = sig.Narrowed(table, in.targets)
+	if target := table.Options.Target; err == nil && slices.ContainsFunc(in.table.given.Drop, func(name string) bool { return strings.EqualFold(name, target) }) {
+		err = misusef("--drop names %q, which is the target; --target chooses another", target)
+	}
 	return table.Rows(), err
 }
 

@@ -47,10 +47,8 @@ If the format cannot express some layers, all of them are listed and nothing is 
 			case out == "":
 				return misusef("--out must name the file or folder to write")
 			}
-			for _, read := range []string{args[0], modelAt(args[0])} {
-				if isSameFile(read, out) {
-					return misusef("--out would replace %s, which is being read; name another file", read)
-				}
+			if err := checkUnread(out, []string{args[0], modelAt(args[0])}); err != nil {
+				return err
 			}
 			model, err := loadLeniently(modelAt(args[0]), func(why error) {
 				if format == "saved_model" { // the only one that carries them

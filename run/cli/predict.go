@@ -37,6 +37,9 @@ func predictCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := checkUnread(*out, fed.paths); err != nil {
+			return err
+		}
 		outputs, err := model.Predict(c.Context(), fed.batches, keras.PredictOptions{Strategy: in.strategy, Progress: c.ErrOrStderr()})
 		if err != nil {
 			return blame(err, args[0], args[1])
@@ -70,12 +73,23 @@ func checkDestination(out string, inputs []string) error {
 	if ending := extension(out); ending != ".npz" && ending != ".csv" {
 		return misusef("--out must end in .npz or .csv, and %s does not", out)
 	}
-	for _, input := range inputs {
-		if isSameFile(input, out) {
-			return misusef("--out would replace %s, which is being read; name another file", input)
-		}
+	if err := checkUnread(out, inputs); err != nil {
+		return err
 	}
 	return atomicfile.CheckWritable(out)
+}
+
+// checkUnread refuses to write one of some files, or one that their patterns match.
+func checkUnread(out string, inputs []string) error {
+	for _, input := range inputs {
+		matches, _ := filepath.Glob(input) // what is no pattern matches nothing
+		for _, read := range append(matches, input) {
+			if isSameFile(read, out) {
+				return misusef("--out would replace %s, which is being read; name another file", read)
+			}
+		}
+	}
+	return nil
 }
 
 func isSameFile(a, b string) bool {

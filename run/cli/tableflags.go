@@ -12,6 +12,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/rundoor"
 )
 
 // tableFlags say how to read a table. They are the keys of a run file's csv source.
@@ -77,7 +78,7 @@ func checkSyntax(g data.CSVOptions) error {
 // options returns those of the run file in --like, if any, with the other flags in their place.
 func (t *tableFlags) options(c *cobra.Command, set []string) (o data.CSVOptions, err error) {
 	if t.like != "" {
-		if o, err = run.CSVOptions(c.Context(), t.like, run.Options{Set: set}); err != nil {
+		if o, err = rundoor.Open[run.Options]().CSVOptions(c.Context(), t.like, run.Options{Set: set}); err != nil {
 			return o, err
 		}
 	}
