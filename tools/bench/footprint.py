@@ -15,6 +15,8 @@ import numpy as np
 from compare import BATCH, HERE, PEERS, WORK, python, run_file
 
 Layers = list[str | dict[str, object]]
+# The small and the large job take turns, so that a busy spell of the machine slows both.
+ROUNDS = 7
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
@@ -51,7 +53,8 @@ class Job:
     multiplications: int  # in a row's forward pass
     arguments: int = 1  # how often the first layer takes the input
 
-    def measure(self, argali: str, scratch: Path) -> tuple[float, float]:
+    def write(self, scratch: Path) -> Path:
+        scratch.mkdir(exist_ok=True)
         rng = np.random.default_rng(0)
         np.savez(scratch / "rows.npz", x=rng.standard_normal((self.rows, *self.shape), "float32"), y=rng.standard_normal((self.rows, 1), "float32"))
         node = {"input": ["x"] * self.arguments, "layers": [*self.layers, {"Dense": {"units": 1}}]}
@@ -63,7 +66,7 @@ class Job:
             "output": str(scratch / "run"),
         }
         (scratch / "run.yaml").write_text(json.dumps(run))
-        return min(measure(argali, "train", scratch / "run.yaml") for _ in range(3))
+        return scratch / "run.yaml"
 
 
 def dense(rows: int, depth: int) -> Job:
@@ -80,12 +83,16 @@ GROWING: dict[str, Callable[[int], Job]] = {
 
 
 def scaling(argali: str, scratch: Path) -> None:
-    print(f"{'ten times the':16} {'arithmetic':>10} {'time':>8} {'seconds':>14} {'peak MB':>14}")
+    print(f"{'ten times the':16} {'arithmetic':>10} {'time':>8} {'least, most':>14} {'seconds':>14} {'peak MB':>14}")
     for name, job in GROWING.items():
         small, large = job(1), job(10)
-        (seconds, peak), (more_seconds, more_peak) = small.measure(argali, scratch), large.measure(argali, scratch)
+        files = small.write(scratch / "small"), large.write(scratch / "large")
+        rounds = np.array([[measure(argali, "train", file) for file in files] for _ in range(ROUNDS)])
+        (seconds, peak), (more_seconds, more_peak) = np.median(rounds, axis=0)
+        ratios = rounds[:, 1, 0] / rounds[:, 0, 0]
         work = large.rows * large.multiplications / (small.rows * small.multiplications)
-        print(f"{name:16} {work:10.1f} {more_seconds / seconds:8.1f} {seconds:6.2f} {more_seconds:7.2f} {peak:6.0f} {more_peak:7.0f}", flush=True)
+        print(f"{name:16} {work:10.1f} {np.median(ratios):8.1f} {ratios.min():6.1f} {ratios.max():7.1f}", end="")
+        print(f" {seconds:6.2f} {more_seconds:7.2f} {peak:6.0f} {more_peak:7.0f}", flush=True)
 
 
 def main() -> None:
