@@ -10830,12 +10830,12 @@ nextPanel692:
 	MOVQ        R11, AX
 	MOVQ        line_target+0(DI), DX
 	ADDQ        R11, DX
-	VMOVUPS     (SP), Y3
-	VMOVUPS     32(SP), Y6
-	VMOVUPS     (SP), Y4
-	VMOVUPS     32(SP), Y7
-	VMOVUPS     (SP), Y5
-	VMOVUPS     32(SP), Y8
+	VXORPS      Y3, Y3, Y3
+	VXORPS      Y6, Y6, Y6
+	VXORPS      Y4, Y4, Y4
+	VXORPS      Y7, Y7, Y7
+	VXORPS      Y5, Y5, Y5
+	VXORPS      Y8, Y8, Y8
 	CMPQ        line_before+0(DI), $+0
 	JNE         skip693
 	VMOVUPS     (R8)(AX*1), Y0
@@ -10912,9 +10912,11 @@ loop695:
 	PREFETCHT0  64(R9)(AX*1)
 	PREFETCHT0  64(R10)(AX*1)
 	ADDQ        CX, AX
+	VADDPS      (SP), Y3, Y3
 	VMAXPS      Y3, Y1, Y3
 	VMINPS      Y3, Y2, Y3
 	VMOVUPS     Y3, (DX)
+	VADDPS      32(SP), Y6, Y6
 	VMAXPS      Y6, Y1, Y6
 	VMINPS      Y6, Y2, Y6
 	VMOVUPS     Y6, 32(DX)
@@ -10928,8 +10930,8 @@ loop695:
 	VMOVAPS     Y7, Y6
 	VMOVAPS     Y5, Y4
 	VMOVAPS     Y8, Y7
-	VMOVUPS     (SP), Y5
-	VMOVUPS     32(SP), Y8
+	VXORPS      Y5, Y5, Y5
+	VXORPS      Y8, Y8, Y8
 	SUBQ        $+1, R12
 	JGE         loop695
 
@@ -10937,9 +10939,11 @@ skip694:
 	ADDQ       $+1, R12
 	CMPQ       line_after+0(DI), $+0
 	JE         skip696
+	VADDPS     (SP), Y3, Y3
 	VMAXPS     Y3, Y1, Y3
 	VMINPS     Y3, Y2, Y3
 	VMOVUPS    Y3, (DX)
+	VADDPS     32(SP), Y6, Y6
 	VMAXPS     Y6, Y1, Y6
 	VMINPS     Y6, Y2, Y6
 	VMOVUPS    Y6, 32(DX)
@@ -11026,10 +11030,10 @@ nextPanel697:
 	MOVQ        R11, AX
 	MOVQ        line_target+0(DI), DX
 	ADDQ        R11, DX
-	VMOVUPS     (SP), Y3
-	VMOVUPS     32(SP), Y5
-	VMOVUPS     (SP), Y4
-	VMOVUPS     32(SP), Y6
+	VXORPS      Y3, Y3, Y3
+	VXORPS      Y5, Y5, Y5
+	VXORPS      Y4, Y4, Y4
+	VXORPS      Y6, Y6, Y6
 	CMPQ        line_before+0(DI), $+0
 	JNE         skip698
 	VMOVUPS     (R8)(AX*1), Y0
@@ -11094,9 +11098,11 @@ loop700:
 	PREFETCHT0  64(R9)(AX*1)
 	PREFETCHT0  64(R10)(AX*1)
 	ADDQ        CX, AX
+	VADDPS      (SP), Y3, Y3
 	VMAXPS      Y3, Y1, Y3
 	VMINPS      Y3, Y2, Y3
 	VMOVUPS     Y3, (DX)
+	VADDPS      32(SP), Y5, Y5
 	VMAXPS      Y5, Y1, Y5
 	VMINPS      Y5, Y2, Y5
 	VMOVUPS     Y5, 32(DX)
@@ -11111,8 +11117,8 @@ loop700:
 	ADDQ        $+64, SI
 	VMOVAPS     Y4, Y3
 	VMOVAPS     Y6, Y5
-	VMOVUPS     (SP), Y4
-	VMOVUPS     32(SP), Y6
+	VXORPS      Y4, Y4, Y4
+	VXORPS      Y6, Y6, Y6
 	SUBQ        $+1, R12
 	JGE         loop700
 
@@ -11136,9 +11142,11 @@ skip699:
 	PREFETCHT0  64(R9)(AX*1)
 	PREFETCHT0  64(R10)(AX*1)
 	ADDQ        CX, AX
+	VADDPS      (SP), Y3, Y3
 	VMAXPS      Y3, Y1, Y3
 	VMINPS      Y3, Y2, Y3
 	VMOVUPS     Y3, (DX)
+	VADDPS      32(SP), Y5, Y5
 	VMAXPS      Y5, Y1, Y5
 	VMINPS      Y5, Y2, Y5
 	VMOVUPS     Y5, 32(DX)

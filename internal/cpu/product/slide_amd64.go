@@ -55,6 +55,7 @@ func (c convolution) sliding(j job, walks []walk) func() {
 	if backward := shifts[0] != down.phases[0].shifts[0]; backward {
 		all.tapStride, firstTap = -c.channels, c.taps()-1
 	}
+	j.Spend(4 * float64(across.source*c.channels))
 	zeros := make([]float32, across.source*c.channels)
 	parts := cut{c.batch * down.target, 1, min(c.batch*down.target, j.Threads()*tasksPerThread)}
 	cycles := float64(parts.largest()*across.target*ceilDiv(c.channels, panelWidth)) * slideCycles

@@ -2,5 +2,5 @@
 
 package vector
 
-// HasAVX512 says whether the kernels use vectors of sixteen floats.
-const HasAVX512 = false
+// HasAVX2 and HasAVX512 say whether the kernels use vectors of eight and of sixteen floats.
+const HasAVX2, HasAVX512 = false, false

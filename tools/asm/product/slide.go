@@ -163,8 +163,8 @@ func (s *slider) pass(channel reg.Register) {
 }
 
 func (s *slider) start(result int) {
-	for half, sum := range s.sums[result] {
-		s.VMOVUPS(s.bias[half], sum)
+	for _, sum := range s.sums[result] {
+		s.VXORPS(sum, sum, sum)
 	}
 }
 
@@ -189,6 +189,7 @@ func (s *slider) pixels(first, stop int) {
 // finish stores the oldest result, and asks for as much of the next line's memory as a result takes.
 func (s *slider) finish() {
 	for half, sum := range s.sums[0] {
+		s.VADDPS(s.bias[half], sum, sum)
 		// Of a NaN and a number, these give the operand that is written first.
 		s.VMAXPS(sum, s.floor, sum)
 		s.VMINPS(sum, s.ceiling, sum)
