@@ -83,7 +83,7 @@ type EvalSpec struct {
 	Steps int
 	// Name tells evaluations on different data apart. The event files are in eval_NAME, or with no name in eval.
 	Name string
-	// Hooks follow each evaluation.
+	// Hooks follow each evaluation, as the callbacks of Model.Evaluate do. They are first called at the first one.
 	Hooks []keras.Callback
 	// Exporters run after it.
 	Exporters []Exporter
@@ -139,12 +139,21 @@ func (w WarmStart) patterns() (patterns []*regexp.Regexp, err error) {
 
 var errNoFolder = errors.New("the RunConfig needs a ModelDir")
 
+func checkHooks(hooks []keras.Callback) error {
+	for i, hook := range hooks {
+		if wiring.IsNil(hook) {
+			return fmt.Errorf("hook %d is nil", i+1)
+		}
+	}
+	return nil
+}
+
 func (s TrainSpec) check() error {
 	if s.MaxSteps < 1 {
 		return fmt.Errorf("MaxSteps must be at least 1, not %d", s.MaxSteps)
 	}
-	if at := slices.Index(s.Hooks, nil); at >= 0 {
-		return fmt.Errorf("hook %d is nil", at+1)
+	if err := checkHooks(s.Hooks); err != nil {
+		return err
 	}
 	if err := s.Data.Err(); err != nil {
 		return fmt.Errorf("the training data: %w", err)

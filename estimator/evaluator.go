@@ -34,6 +34,9 @@ func newEvaluator(t *team, spec EvalSpec, keepsHistory bool) (v *evaluator, err 
 	if spec.Steps < 0 {
 		return nil, fmt.Errorf("the steps of an evaluation must not be negative, but are %d", spec.Steps)
 	}
+	if err := checkHooks(spec.Hooks); err != nil {
+		return nil, fmt.Errorf("the evaluation's %w", err)
+	}
 	suffix := ""
 	if spec.Name != "" {
 		if err := checkName("an evaluation", spec.Name); err != nil {
@@ -42,7 +45,7 @@ func newEvaluator(t *team, spec EvalSpec, keepsHistory bool) (v *evaluator, err 
 		suffix = "_" + spec.Name
 	}
 	v = &evaluator{team: t, spec: spec, events: eventLog{folder: filepath.Join(t.ModelDir, "eval"+suffix)}}
-	if v.exporters, err = newExporters(t.ModelDir, spec.Exporters); err != nil {
+	if v.exporters, err = newExporters(t.ModelDir, spec); err != nil {
 		return nil, err
 	}
 	if keepsHistory && t.isChief() {
@@ -96,8 +99,10 @@ func (v *evaluator) publish(s snapshot, e Evaluation) error {
 		return err
 	}
 	for _, x := range v.exporters {
-		folder, err := x.consider(s, e)
-		if err != nil {
+		folder, err := x.consider(s, e, v.historyPath != "")
+		if errors.Is(err, errOvertaken) {
+			v.printf("warning: step %d is not exported: %v", e.Step, x.blame(err))
+		} else if err != nil {
 			return x.blame(err)
 		}
 		if folder != "" {

@@ -73,6 +73,7 @@ func (x *BestExporter) exporter() exporter {
 // exporter remembers nothing. Each export holds its evaluation, so the folder knows the best.
 type exporter struct {
 	name, folder  string
+	evaluation    string
 	keep          int
 	skipKeras     bool
 	monitor, mode string // empty for the latest
@@ -89,12 +90,14 @@ const (
 type exportRecord struct {
 	Format int `json:"format"`
 	storedEvaluation
+	// Evaluation is the name of the evaluation that the logs come from.
+	Evaluation string `json:"evaluation,omitempty"`
 	// Trainable is set if the export's .keras file holds all that training needs.
 	Trainable bool `json:"trainable"`
 }
 
-func newExporters(modelDir string, given []Exporter) (exporters []exporter, err error) {
-	for i, each := range given {
+func newExporters(modelDir string, spec EvalSpec) (exporters []exporter, err error) {
+	for i, each := range spec.Exporters {
 		if each == nil || reflect.ValueOf(each).IsNil() {
 			return nil, fmt.Errorf("exporter %d is nil", i+1)
 		}
@@ -111,7 +114,10 @@ func newExporters(modelDir string, given []Exporter) (exporters []exporter, err 
 		if modelDir == "" {
 			return nil, errNoFolder
 		}
-		x.folder = filepath.Join(modelDir, "export", x.name)
+		x.folder, x.evaluation = filepath.Join(modelDir, "export", x.name), spec.Name
+		if err := x.checkComparable(); err != nil {
+			return nil, x.blame(err)
+		}
 		exporters = append(exporters, x)
 	}
 	return exporters, nil
@@ -143,6 +149,26 @@ func (x exporter) versions() (steps []int64, err error) {
 	return steps, err
 }
 
+func (x exporter) record(step int64) (record exportRecord, err error) {
+	err = readRecord(filepath.Join(x.path(step), extrasFolder, recordFile), &record)
+	return record, err
+}
+
+// checkComparable keeps the logs of other data from displacing the best export.
+func (x exporter) checkComparable() error {
+	// A folder or a record that cannot be read is reported when it is needed.
+	versions, _ := x.versions()
+	if x.monitor == "" || len(versions) == 0 {
+		return nil
+	}
+	newest := versions[len(versions)-1]
+	if record, err := x.record(newest); err == nil && record.Format > 0 && record.Evaluation != x.evaluation {
+		return fmt.Errorf("%s is the best of the evaluation named %q, and this one is named %q; give it an exporter with another name",
+			x.path(newest), record.Evaluation, x.evaluation)
+	}
+	return nil
+}
+
 // sign returns 1 if a higher value of the monitor is better, and -1 if a lower one is.
 func (x exporter) sign(s snapshot, logs keras.Logs) (float64, error) {
 	if _, logged := logs[x.monitor]; !logged {
@@ -168,8 +194,8 @@ func (x exporter) wants(s snapshot, e Evaluation, versions []int64) (bool, error
 		return false, err
 	}
 	for _, step := range versions {
-		var record exportRecord
-		if err := readRecord(filepath.Join(x.path(step), extrasFolder, recordFile), &record); err != nil {
+		record, err := x.record(step)
+		if err != nil {
 			return false, err
 		}
 		if old, logged := record.Logs[x.monitor]; logged && sign*float64(old) >= sign*e.Logs[x.monitor] {
@@ -179,8 +205,12 @@ func (x exporter) wants(s snapshot, e Evaluation, versions []int64) (bool, error
 	return true, nil
 }
 
-// consider exports a snapshot if that is due, and then returns its folder.
-func (x exporter) consider(s snapshot, e Evaluation) (string, error) {
+// errOvertaken says that an export would lie below another, and so not be served.
+var errOvertaken = errors.New("it has an export of a later step")
+
+// consider exports a snapshot if that is due, and then returns its folder. Only a caller that follows the
+// training knows that later exports are of a run that was lost.
+func (x exporter) consider(s snapshot, e Evaluation, followsTraining bool) (string, error) {
 	claim, err := checkpoint.Claim(x.folder)
 	if err != nil {
 		return "", err
@@ -192,6 +222,9 @@ func (x exporter) consider(s snapshot, e Evaluation) (string, error) {
 	}
 	if wanted, err := x.wants(s, e, versions); !wanted {
 		return "", err
+	}
+	if !followsTraining && len(versions) > 0 && versions[len(versions)-1] > e.Step {
+		return "", errOvertaken
 	}
 	// Versions come and go by renaming, so that a server never meets a part of one.
 	staging := filepath.Join(x.folder, ".staging")
@@ -214,7 +247,7 @@ func (x exporter) consider(s snapshot, e Evaluation) (string, error) {
 		return "", err
 	}
 	for i, step := range versions {
-		// Later ones are of a run that was lost, and would be served in place of this.
+		// Later ones would be served in place of this.
 		if step > e.Step || i < earlier-(x.keep-1) {
 			err = errors.Join(err, retire(step))
 		}
@@ -230,7 +263,7 @@ func (x exporter) write(folder string, s snapshot, e Evaluation) error {
 	if err := export.SavedModel(model, folder, export.SavedModelOptions{SkipKerasFile: x.skipKeras}); err != nil {
 		return err
 	}
-	files, record := map[string][]byte{}, exportRecord{Format: recordFormat, storedEvaluation: store(e)}
+	files, record := map[string][]byte{}, exportRecord{Format: recordFormat, storedEvaluation: store(e), Evaluation: x.evaluation}
 	if !x.skipKeras {
 		if files, record.Trainable, err = s.extras(); err != nil {
 			return err

@@ -125,6 +125,13 @@ func (f *forest) extras() (map[string][]byte, bool, error) {
 type exportedForest struct{ *trees.Forest }
 
 func (e exportedForest) newest(t *team) (snapshot, error) {
+	if t.ModelDir != "" {
+		if f, _, err := newestForest(t, t.ModelDir); err != nil {
+			return nil, err
+		} else if f != nil {
+			e.Forest = f
+		}
+	}
 	return newForest(e.Forest, t), checkProcessor(t.Strategy)
 }
 

@@ -250,7 +250,10 @@ func (n *network) evaluate(ctx context.Context, t *team, e EvalSpec) (keras.Logs
 	if err := t.agree(err); err != nil {
 		return nil, err
 	}
-	logs, err := spec.Model.Evaluate(ctx, headIn(spec.Model).checked(e.Data), keras.EvaluateOptions{Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Strategy: t.Strategy, Progress: t.Progress})
+	backstage.SetStep(spec.Model, n.step)
+	logs, err := spec.Model.Evaluate(ctx, headIn(spec.Model).checked(e.Data), keras.EvaluateOptions{
+		Steps: e.Steps, Callbacks: slices.Concat(e.Hooks, spec.Hooks), Output: t.ModelDir, Strategy: t.Strategy, Progress: t.Progress,
+	})
 	return logs, withoutMap(err)
 }
 

@@ -71,7 +71,7 @@ type Event struct {
 	Model *Model
 	// Epoch counts from 0, and Batch from 0 within the epoch or the evaluation.
 	Epoch, Batch int
-	// Output is [FitOptions].Output.
+	// Output is that of [FitOptions] or [EvaluateOptions].
 	Output string
 	// Resumed is set throughout a Fit that carries on from a checkpoint. One that does so in the middle
 	// of an epoch does not tell of that epoch's beginning again.

@@ -18,7 +18,9 @@ type EvaluateOptions struct {
 	// Steps is the most batches to read. With 0 all are read.
 	Steps     int
 	Callbacks []Callback
-	Strategy  distribute.Strategy
+	// Output is the folder for the callbacks' files, as in [FitOptions].
+	Output   string
+	Strategy distribute.Strategy
 	// Progress gets a progress bar if it is a terminal. The default is standard error.
 	Progress io.Writer
 
@@ -36,6 +38,7 @@ func (m *Model) Evaluate(ctx context.Context, batches data.Dataset[data.Batch], 
 		o.Progress = c.progress(o.Progress)
 		listeners, err := newAudience(m, o.Callbacks, o.Progress, c)
 		if err == nil {
+			listeners.event.Output = o.Output
 			results, err = m.evaluate(ctx, batches, o, listeners, "")
 		}
 		return err

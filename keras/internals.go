@@ -51,6 +51,12 @@ func (backstage) Rewind(m *Model) {
 	m.steps, m.epochs = 0, 0
 }
 
+func (backstage) SetStep(m *Model, step int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.steps = step
+}
+
 func (backstage) ColumnInput(column string, typ prim.Type, taken []string) Tensor {
 	name := layerName(column)
 	for slices.Contains(taken, name) {

@@ -29,6 +29,8 @@ type Inside[Model, Event any] interface {
 	LossTakes(m *Model, output int) (logits, probabilities bool)
 	// Rewind has the model count its steps and its passes over data from 0 again.
 	Rewind(m *Model)
+	// SetStep sets the step that callbacks see, for a model whose weights were trained in another.
+	SetStep(m *Model, step int64)
 	// ColumnInput returns an input for a column of any name. Its layer gets a name that is not taken.
 	ColumnInput(column string, typ prim.Type, taken []string) engine.Tensor
 	// SourcesOf returns the inputs that x depends on.
