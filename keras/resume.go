@@ -14,6 +14,7 @@ import (
 	"github.com/argali-ml/argali/internal/format/hdf5"
 	"github.com/argali-ml/argali/internal/guard"
 	"github.com/argali-ml/argali/internal/prim"
+	"github.com/argali-ml/argali/internal/wiring"
 )
 
 // resumption is a checkpoint that has been matched to a Fit. Nothing has changed yet.
@@ -257,6 +258,19 @@ func (b *backup) restoreModel(r *resumption) error {
 	})
 }
 
+// memoryOf returns the state that a callback knows for its own, or else the one under its key.
+func (r *resumption) memoryOf(key string, callback Resumable) ([]byte, bool) {
+	if owns, ok := wiring.As[checkpoint.Owner](callback); ok {
+		for _, other := range append([]string{key}, slices.Sorted(maps.Keys(r.Callbacks))...) {
+			if strings.HasPrefix(other, callbackClass(callback)+"-") && owns(r.Callbacks[other]) {
+				return r.Callbacks[other], true
+			}
+		}
+	}
+	memory, saved := r.Callbacks[key]
+	return memory, saved
+}
+
 // afterTrainBegin undoes what the callbacks have done there for a run that starts from nothing, and gives
 // them their memories back.
 func (b *backup) afterTrainBegin(r *resumption) error {
@@ -266,7 +280,7 @@ func (b *backup) afterTrainBegin(r *resumption) error {
 	problems := []error{b.restoreModel(r)}
 	resumables := b.fit.listeners.resumables()
 	for _, key := range slices.Sorted(maps.Keys(resumables)) {
-		memory, saved := r.Callbacks[key]
+		memory, saved := r.memoryOf(key, resumables[key])
 		if !saved {
 			continue
 		}

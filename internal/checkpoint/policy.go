@@ -21,6 +21,9 @@ type Requester interface {
 	CheckpointPolicy(output string) Policy
 }
 
+// Owner reports whether a saved state is a callback's own, which it then gets whatever its place in the list.
+type Owner func(state []byte) bool
+
 // InterruptedError is the end of a context, after which a Fit can carry on from a checkpoint.
 type InterruptedError struct {
 	Path  string

@@ -28,7 +28,8 @@ type CSVLogger struct {
 	// Filename is "{output}/training.csv" by default.
 	Filename  string
 	Separator string `default:"','"`
-	// Append keeps what the file has, and follows its header.
+	// Append keeps what the file has, and follows its header. Since others may write there too, a resume removes
+	// no row, and repeats an epoch's only if its logs now differ.
 	Append bool
 
 	path  string
@@ -36,6 +37,9 @@ type CSVLogger struct {
 	// current is set once the file holds what state says.
 	current bool
 	silent  bool // on any worker but the chief
+	// surplus is what a resume has found in the file after the run's own text, and whole keeps all of that file.
+	surplus string
+	whole   tableState
 }
 
 // tableState is enough to write the run's part of the file again, whatever a crash has left of it.
@@ -105,7 +109,7 @@ func (c *CSVLogger) On(e *keras.Event) (err error) {
 	}
 	switch e.Kind {
 	case keras.TrainBegin:
-		c.current = false
+		c.current, c.surplus = false, ""
 		if c.path, c.state, err = c.survey(e.Output); err == nil && !e.Resumed {
 			err = c.write("")
 		}
@@ -123,6 +127,26 @@ func (c *CSVLogger) addRow(e *keras.Event) error {
 	if err != nil {
 		return err
 	}
+	text, err := c.row(e.Epoch, logs)
+	if rest, written := strings.CutPrefix(c.surplus, text); err != nil || written {
+		c.surplus, c.state.Text = rest, c.state.Text+text
+		return err
+	}
+	if rest, begun := strings.CutPrefix(text, c.surplus); begun {
+		c.state.Text, text = c.state.Text+c.surplus, rest
+	} else { // the rows of another run
+		c.state = tableState{Start: c.whole.Start, Columns: c.whole.Columns}
+		if text, err = c.row(e.Epoch, logs); err != nil {
+			return err
+		}
+		text = c.whole.Text + text
+	}
+	c.surplus = ""
+	return c.write(text)
+}
+
+// row returns the text for an epoch, after the header if that is yet to come.
+func (c *CSVLogger) row(epoch int, logs keras.Logs) (string, error) {
 	var rows [][]string
 	if c.state.Columns == nil {
 		c.state.Columns = columnsFor(logs)
@@ -133,17 +157,15 @@ func (c *CSVLogger) addRow(e *keras.Event) error {
 		if value, found := logs[name]; found {
 			row[i] = pythonFloat(value)
 		} else if name == epochColumn {
-			row[i] = strconv.Itoa(e.Epoch)
+			row[i] = strconv.Itoa(epoch)
 		}
 	}
 	var text strings.Builder
 	writer := csv.NewWriter(&text)
 	writer.Comma, _ = c.comma()
 	writer.UseCRLF = true
-	if err := writer.WriteAll(append(rows, row)); err != nil {
-		return err
-	}
-	return c.write(text.String())
+	err := writer.WriteAll(append(rows, row))
+	return text.String(), err
 }
 
 // columnsFor leaves room, as Keras does, for a validation that may come in a later epoch.
@@ -189,6 +211,28 @@ func (c *CSVLogger) RestoreState(saved []byte) error {
 	if err := json.Unmarshal(saved, &state); err != nil || c.silent {
 		return err
 	}
+	if c.Append {
+		return c.rejoin(state)
+	}
 	c.state = state
+	return c.write("")
+}
+
+// rejoin finds the run's own text in a file that is appended to. If that is not there, all of the file is kept.
+func (c *CSVLogger) rejoin(saved tableState) (err error) {
+	var kept []byte
+	if c.state.Start > 0 {
+		if kept, err = os.ReadFile(c.path); err != nil {
+			return err
+		}
+	}
+	if saved.Start >= 0 && saved.Start <= int64(len(kept)) {
+		own := string(kept[saved.Start:])
+		if surplus, complete := strings.CutPrefix(own, saved.Text); complete {
+			c.whole, c.state, c.surplus, c.current = c.state, saved, surplus, len(kept) > 0
+		} else if strings.HasPrefix(saved.Text, own) {
+			c.state = saved
+		}
+	}
 	return c.write("")
 }

@@ -17,7 +17,12 @@ import (
 	"github.com/argali-ml/argali/keras"
 )
 
-func init() { register(&ModelCheckpoint{}) }
+func init() {
+	register(&ModelCheckpoint{})
+	wiring.Extend(func(c stateOwner) checkpoint.Owner { return c.owns })
+}
+
+type stateOwner interface{ owns(state []byte) bool }
 
 // ModelCheckpoint saves the model during training, or only when it is the best so far. To resume a run,
 // use [BackupAndRestore]. As in Keras, the best value carries over to the next Fit with the same callback.
@@ -45,6 +50,9 @@ type savingState struct {
 	monitor
 	// Steps counts those since it was last time to save.
 	Steps int `json:"steps"`
+	// Filepath and WeightsOnly tell the states of several such callbacks apart.
+	Filepath    string `json:"filepath,omitempty"`
+	WeightsOnly bool   `json:"weights_only,omitempty"`
 }
 
 func (c *ModelCheckpoint) pattern(output string) (pattern, error) {
@@ -199,7 +207,17 @@ func (c *ModelCheckpoint) write(e *keras.Event) (string, error) {
 }
 
 // SaveState implements [keras.Resumable].
-func (c *ModelCheckpoint) SaveState() ([]byte, error) { return json.Marshal(c.state) }
+func (c *ModelCheckpoint) SaveState() ([]byte, error) {
+	state := c.state
+	state.Filepath, state.WeightsOnly = c.Filepath, c.SaveWeightsOnly
+	return json.Marshal(state)
+}
+
+// owns reports whether a state is that of this callback's file. To miss it would have a worse model replace the best.
+func (c *ModelCheckpoint) owns(saved []byte) bool {
+	var state savingState
+	return json.Unmarshal(saved, &state) == nil && c.state.follows(state.monitor) && state.Filepath == c.Filepath && state.WeightsOnly == c.SaveWeightsOnly
+}
 
 // RestoreState implements [keras.Resumable].
 func (c *ModelCheckpoint) RestoreState(saved []byte) error {
