@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/keras"
 )
 
 // overridePrefix starts the place of what an override adds, and its key follows.
@@ -94,8 +95,16 @@ func spelledOut(f codec.Field) codec.Value {
 	return codec.Value{Kind: codec.Map, Pos: f.Value.Pos, Fields: []codec.Field{{Key: key, Pos: f.Value.Pos, Value: f.Value}}}
 }
 
-// isShortFor reports whether v is the bare name of a class, as adam is for {Adam: {}}.
+// isShortFor reports whether v is a bare name of a class, as adam is for {Adam: {}} and mse for {MeanSquaredError: {}}.
 func isShortFor(v codec.Value, class string) bool {
 	plain := strings.NewReplacer("_", "")
-	return v.Kind == codec.String && strings.EqualFold(plain.Replace(v.Text), plain.Replace(class))
+	same := func(a, b string) bool { return strings.EqualFold(plain.Replace(a), plain.Replace(b)) }
+	hasBoth := func(c codec.Class) bool {
+		has := func(name string) bool {
+			return same(c.Name, name) || slices.ContainsFunc(c.Aliases, func(alias string) bool { return same(alias, name) })
+		}
+		return has(v.Text) && has(class)
+	}
+	aliased := slices.Concat(codec.Classes[keras.Loss](), codec.Classes[keras.Metric](), codec.Classes[keras.Initializer]())
+	return v.Kind == codec.String && (same(v.Text, class) || slices.ContainsFunc(aliased, hasBoth))
 }

@@ -116,6 +116,22 @@ func TestAnOverrideLosesNoShortForm(t *testing.T) {
 	)))
 }
 
+func TestAnOverrideKnowsTheOtherNamesOfAClass(t *testing.T) {
+	workspace(t)
+	write(t, "rows.csv", "a,price\n1,3\n")
+	path := write(t, "run.yaml", `model: {layers: [{Dense: {units: 1, kernel_initializer: normal}}]}
+compile: {loss: mse, metrics: [mae]}
+data: {train: {csv: {path: rows.csv, target: price}}}`)
+	for _, set := range []string{
+		"compile.loss.MeanSquaredError.reduction=sum",
+		"compile.metrics.0.mean_absolute_error.name=error",
+		"model.layers.0.Dense.kernel_initializer.RandomNormal.stddev=1",
+	} {
+		check(t, run.Check(t.Context(), path, quiet(set)))
+	}
+	wantLines(t, run.Check(t.Context(), path, quiet("compile.loss.MeanAbsoluteError.reduction=sum")), `"MeanAbsoluteError" cannot be put into "mse"`)
+}
+
 func TestANilContextIsAnError(t *testing.T) {
 	var none context.Context
 	wantLines(t, run.Check(none, "run.yaml", quiet()), "nil context")
