@@ -116,3 +116,14 @@ data: {train: {csv: {path: rows.csv, target: churned}}}`)
 	}
 	wantRefusal(t, "evaluate out/model.keras rows.csv --drop churned", "which is the target")
 }
+
+func TestAClassAgreesWithItsProbability(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "rows.csv", "share,kind\n0.25,a\n0.75,b\n")
+	learn(t, `model: {layers: [{Dense: {units: 1, kernel_initializer: ones, use_bias: false}}]}
+compile: {loss: mse, optimizer: {SGD: {learning_rate: 1e-20}}}
+data: {train: {csv: {path: rows.csv, target: kind}}}`)
+	table := predict(t, "rows.csv")
+	wantColumn(t, table, 0, "kind", "a", "b")
+	wantColumn(t, table, 2, "kind_b", "0.25", "0.75")
+}

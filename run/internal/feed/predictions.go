@@ -44,7 +44,9 @@ func (s *Signature) Table(outputs []*keras.Array) (columns []data.Column, err er
 func givesLogits(model *keras.Model, output int) bool {
 	activation := Activation(model.Outputs()[output])
 	logits, probabilities := kerasdoor.Open[keras.Model, keras.Event]().LossTakes(model, output)
-	return !givesProbabilities(activation) && (logits || !probabilities && activation == linear)
+	// Without a loss that takes logits, the metrics and Classify divide a single score at a half.
+	scores := model.Outputs()[output]
+	return !givesProbabilities(activation) && (logits || !probabilities && activation == linear && scores.Rank() > 1 && scores.Dim(-1) != 1)
 }
 
 func column[T string | float32](name string, values []T) data.Column {
