@@ -99,7 +99,8 @@ func (in *inference) readTable(c *cobra.Command, table feed.Table) (rows data.Da
 		if len(sig.Inputs) > 1 {
 			return rows, misusef("--select is for a model with one input; this one finds its %d by name", len(sig.Inputs))
 		}
-		sig.Columns = selected
+		// The flag is about the input alone, while the select of --like may leave out weights.
+		sig.Columns, table.Options.Select = selected, nil
 	}
 	if len(sig.Inputs) == 1 && sig.Inputs[0].Tensor.DType() != keras.String && len(table.Options.Names) == 0 {
 		if table, err = table.Numbered(c.Context(), true); err != nil {

@@ -39,6 +39,9 @@ data: {train: {csv: {path: rows.csv, target: cost}}, validation: {csv: rows.csv}
 	wantSameLogs(t, "rows.csv", "shared.csv")
 	wantSameLogs(t, "rows.csv --drop price_sample_weight", "plain.csv")
 	wantSameLogs(t, "shared.csv --drop Sample-Weight", "plain.csv")
+	wantSameLogs(t, "rows.csv --select size", "shared.csv")
+	wantSameLogs(t, "rows.csv --like run.yaml --set data.validation.csv.select=[size]", "plain.csv")
+	wantSameLogs(t, "rows.csv --like run.yaml --set data.validation.csv.select=[size,price_sample_weight]", "shared.csv")
 	write(t, "bad.csv", "size,cost,cost_sample_weight\n1,5,0\n")
 	wantRefusal(t, "evaluate out/model.keras bad.csv", `column "cost_sample_weight" weighs no output`)
 }
@@ -83,6 +86,7 @@ func TestSeveralOutputsRefuseOneTarget(t *testing.T) {
 	for _, line := range []string{"evaluate %s rows.csv", "evaluate %s rows.tfrecord", "predict %s rows.csv"} {
 		wantRefusal(t, fmt.Sprintf(line, "out/model.keras")+" --target net", `--target is for a model with one output; this one finds the targets of its 2 by name: ["price" "tax"]`)
 	}
+	wantRefusal(t, "evaluate out/model.keras rows.csv --drop Tax", `the column "Tax" cannot be dropped`)
 }
 
 func TestEveryColumnIsStrippedAsInTraining(t *testing.T) {

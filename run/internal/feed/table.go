@@ -153,11 +153,6 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 	names, _ := s.wanted(t)
 	t = s.Typed(t)
 	o := &t.Options
-	for _, dropped := range o.Drop {
-		if lists(names, dropped) {
-			return t, fmt.Errorf("%s: the column %q cannot be dropped, since the model needs it", t.Path, dropped)
-		}
-	}
 	var judged []string
 	for _, target := range s.Targets {
 		candidates := []string{target.Column, target.Output}
@@ -169,6 +164,11 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 			judged = append(judged, candidates[at])
 		} else if at >= 0 && o.Target == "" {
 			o.Target = candidates[at]
+		}
+	}
+	for _, dropped := range o.Drop {
+		if lists(names, dropped) || targets && lists(judged, dropped) {
+			return t, fmt.Errorf("%s: the column %q cannot be dropped, since the model needs it", t.Path, dropped)
 		}
 	}
 	hasTarget := o.Target != "" || len(judged) > 0
@@ -196,7 +196,7 @@ func (s *Signature) Narrowed(t Table, targets bool) (Table, error) {
 	return t, nil
 }
 
-// weightsIn returns the columns of a table that weigh its rows, unless they are inputs or are dropped.
+// weightsIn returns the columns of a table that weigh its rows, unless they are inputs or are left out.
 func (s *Signature) weightsIn(t Table, inputs []string) (weights []string) {
 	candidates := []string{SampleWeight}
 	for _, target := range s.Targets {
@@ -207,7 +207,7 @@ func (s *Signature) weightsIn(t Table, inputs []string) (weights []string) {
 		}
 	}
 	for _, name := range candidates {
-		if !lists(slices.Concat(weights, inputs, t.Options.Drop), name) && t.has(name, inputs...) {
+		if !lists(slices.Concat(weights, inputs), name) && t.leavesOut(name) == "" && t.has(name, inputs...) {
 			weights = append(weights, name)
 		}
 	}
