@@ -172,7 +172,7 @@ func (d *document) numberedClasses(s *supply, model *keras.Model) (names []strin
 		return nil
 	case width <= 2 && target.Values.DType() == keras.Bool:
 		return []string{"false", "true"}
-	case width == 1 && feed.Activation(model.Outputs()[0]) != "sigmoid" && !(takesLogits && found.areBinary()):
+	case width == 1 && feed.Activation(model.Outputs()[0]) != "sigmoid" && (!takesLogits || !found.areBinary()):
 		return nil
 	}
 	for class := range max(width, 2) {
