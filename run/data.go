@@ -31,6 +31,8 @@ type supply struct {
 	all        contents
 	train      rows
 	validation contents
+	// held is the table of data.validation, if it is one.
+	held feed.Table
 	// key is the column that data.split goes by, and tail the position of the first row of a tail that is held out.
 	key  string
 	tail int
@@ -74,13 +76,15 @@ func (d *document) openData() *supply {
 	if s.train = s.all.rows; s.train.IsZero() && section.Train != nil {
 		return s // the validation source would lack its types, or repeat the fault
 	}
+	d.signature.Chosen = s.all.target
 	o.validating, o.trained = true, s.all.sample.Columns
-	if table, ok := section.Validation.(interface{ keepOwnChoice(codec.Value) }); ok {
+	if table, ok := section.Validation.(tableSource); ok {
 		for _, kind := range d.root.At("data", "validation").Fields {
-			table.keepOwnChoice(kind.Value)
+			table.keys().keepOwnChoice(kind.Value, section.Train)
 		}
 	}
 	s.validation = d.open("validation", section.Validation, s.pipeline, o)
+	s.held = o.held
 
 	switch {
 	case !understood || !d.validatesOneWay() || s.train.IsZero():
@@ -110,6 +114,13 @@ func (d *document) open(key string, from source, p pipeline, o *opener) contents
 		return contents{}
 	}
 	return opened
+}
+
+// checkValidationColumns refuses a validation table that leaves out what the model needs.
+func (d *document) checkValidationColumns(s *supply) {
+	if !s.validation.rows.IsZero() && !d.reportData("validation", s.held.CheckKeeps(d.signature.Needed(s.all.sample.Columns))) {
+		s.validation = contents{}
+	}
 }
 
 func (d *document) reportData(key string, err error) bool {
@@ -148,7 +159,7 @@ func (d *document) validatesOneWay() bool {
 }
 
 func (s *supply) holdOut(train, held rows) {
-	s.train, s.validation = train, contents{rows: held, sample: s.all.sample}
+	s.train, s.validation = train, contents{rows: held, sample: s.all.sample, target: s.all.target}
 }
 
 // splitSection reads a map, or a number that stands for its fraction.

@@ -182,6 +182,7 @@ func (d *document) prepareCanned(model estimator.Model) *job {
 	if s.train.IsZero() {
 		return j
 	}
+	d.checkValidationColumns(s)
 	d.feed(j, s)
 	if s.key != "" {
 		// The column that data.split goes by names the rows, and is no feature.

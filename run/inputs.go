@@ -164,6 +164,7 @@ func (d *document) suitsInputs(s *supply) bool {
 		return s.fits
 	}
 	s.checked = true
+	d.checkValidationColumns(s)
 	// The order of the columns is kept, so that it may differ in other files.
 	parts, err := d.signature.Parts(slices.DeleteFunc(slices.Clone(s.all.sample.Columns), func(c data.Column) bool { return c.Name == s.key }))
 	if !d.reportData("train", err) {

@@ -23,6 +23,9 @@ func (backstage) Validation(ctx context.Context, path string, size int, options 
 	}
 	d.readSignature()
 	s := d.supply()
+	if len(d.signature.Inputs) > 0 { // otherwise the model finds its columns by name
+		d.checkValidationColumns(s)
+	}
 	if d.err() == nil && s.validation.rows.IsZero() {
 		d.problemf(d.pos("data"), "there are no validation rows; give data.validation or data.split")
 	}
@@ -34,7 +37,7 @@ func (backstage) Validation(ctx context.Context, path string, size int, options 
 			held.Paths = append(held.Paths, *v.Resolved)
 		}
 	})
-	held.Batches = s.batch(s.validation.rows, size)
+	held.Batches, held.Target = s.batch(s.validation.rows, size), s.validation.target
 	return held, held.Batches.Err()
 }
 

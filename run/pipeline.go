@@ -126,19 +126,20 @@ func (d *document) feed(j *job, s *supply) {
 	} else if s.ShuffleBuffer != nil {
 		d.problemf(d.pos("data", "shuffle_buffer"), "data.shuffle_buffer has no effect, since fit.shuffle is false; remove one of them")
 	}
-	ready := func(key string, part rows, sample data.Batch, size int) batches {
-		fed, err := d.signature.Conform(s.batch(part, size), sample)
+	ready := func(key string, part rows, from contents, size int) batches {
+		signature := d.signature
+		signature.Chosen = from.target
+		fed, err := signature.Conform(s.batch(part, size), from.sample)
 		if ahead := *cmp.Or(s.Prefetch, &ahead); d.reportData(key, err) && ahead > 0 {
 			return fed.Prefetch(ahead)
 		}
 		return fed
 	}
-	j.batches = ready("train", train, s.all.sample, d.fit.BatchSize)
+	j.batches = ready("train", train, s.all, d.fit.BatchSize)
 	if s.validation.rows.IsZero() {
 		// If these were given, a problem already says why there are no rows for them.
 		j.fit.ValidationSteps, j.fit.ValidationFreq = 0, 0
 		return
 	}
-	d.signature.Chosen = s.validation.target
-	j.fit.Validation = ready(d.validationKey(), s.validation.rows, s.validation.sample, cmp.Or(orZero(d.fit.ValidationBatchSize), d.fit.BatchSize))
+	j.fit.Validation = ready(d.validationKey(), s.validation.rows, s.validation, cmp.Or(orZero(d.fit.ValidationBatchSize), d.fit.BatchSize))
 }

@@ -129,6 +129,8 @@ type opener struct {
 	signature *feed.Signature
 	// trained has the columns of the training rows, once those are open.
 	trained []data.Column
+	// held is the table of data.validation as the file gives it, if there is one.
+	held feed.Table
 	// series has those of the table under the training windows.
 	series []data.Column
 	// parts keeps a dataset from being read once for each of its parts.

@@ -31,20 +31,26 @@ func (k tableKeys) options() data.CSVOptions {
 	}
 }
 
-// keepOwnChoice forgets a select or a drop that a validation source has from data.train. The training columns
-// show their effect, and the validation file may lack what was dropped.
-func (k *tableKeys) keepOwnChoice(written codec.Value) {
+// tableSource is a source that has tableKeys.
+type tableSource interface{ keys() *tableKeys }
+
+func (k *tableKeys) keys() *tableKeys { return k }
+
+// keepOwnChoice forgets a select that a validation source has from data.train, and what both sources drop. The
+// training columns show their effect, and the validation file may lack what was dropped.
+func (k *tableKeys) keepOwnChoice(written codec.Value, train source) {
 	if written.At("select").Kind == codec.Null {
 		k.Select = nil
 	}
-	if written.At("drop").Kind == codec.Null {
-		k.Drop = nil
+	if table, ok := train.(tableSource); ok {
+		k.Drop = feed.Except(k.Drop, table.keys().Drop)
 	}
 }
 
 // openTable reads a table with the types of the training rows, or else those of the model's inputs.
 func (o *opener) openTable(table feed.Table) (contents, error) {
 	if o.validating {
+		o.held = table
 		table, err := o.signature.Like(table, o.trained)
 		if err != nil {
 			return contents{}, err
@@ -109,8 +115,9 @@ func (s *timeSeriesSource) open(ctx context.Context, o *opener) (contents, error
 	if s.Horizon != nil {
 		horizon = *s.Horizon
 	}
-	file, err := o.signature.Like(feed.Table{Path: string(s.Path), Options: s.options()}, o.series)
-	if err != nil {
+	own := feed.Table{Path: string(s.Path), Options: s.options()}
+	file, err := o.signature.Like(own, o.series)
+	if err = cmp.Or(err, own.CheckKeeps(o.series)); err != nil {
 		return contents{}, err
 	}
 	table, err := data.Collect(ctx, file.Rows().Batch(surveyRows))

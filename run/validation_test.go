@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
+	"github.com/argali-ml/argali/run/internal/rundoor"
 )
 
 func TestTheSelectAndDropOfAValidationSource(t *testing.T) {
@@ -60,4 +61,39 @@ func TestValidationRowsMayHaveLargerIDs(t *testing.T) {
 	if window, err := keras.Values[int64](held.Get("x")); !slices.Equal(window, []int64{123456789, 3}) {
 		t.Errorf("the window is %v: %v", window, err)
 	}
+}
+
+func TestAValidationSourceMayRepeatTheDropOfTraining(t *testing.T) {
+	workspace(t)
+	write(t, "rows.csv", "a,note,price\n1,x,3\n2,y,4\n")
+	write(t, "held.csv", "a,price\n1,3\n")
+	train(t, `model: {layers: [{Dense: {units: 1}}]}
+data:
+  train: {csv: {path: rows.csv, target: price, drop: [note]}}
+  validation: {csv: {path: held.csv, target: price, drop: [Note]}}
+output: out`)
+}
+
+func TestValidationRowsNeedOnlyTheColumnsThatTheModelTakes(t *testing.T) {
+	workspace(t)
+	write(t, "rows.csv", "id,a,b,price\n1,1,2,3\n2,2,1,4\n")
+	const rows = "\ndata: {train: {csv: {path: rows.csv, target: price}}, validation: {csv: rows.csv}}\noutput: out"
+	const named = "model: {inputs: {a: {shape: [1]}}, layers: [{Dense: {units: 1}}]}"
+	const needsA = `data.validation: …rows.csv: select leaves out the column "a", which the training rows have`
+	for _, model := range []string{named, "model: {graph: {h: {input: [a, b], layers: [FeatureSpace, {Dense: {units: 1}}]}}, outputs: [h]}"} {
+		path := write(t, "run.yaml", model+rows)
+		for _, key := range []string{"drop=[id]", "select=[a, b]"} {
+			_, err := run.File(t.Context(), path, quiet("data.validation.csv."+key))
+			check(t, err)
+		}
+		wantLines(t, run.Check(t.Context(), path, quiet("data.validation.csv.select=[b]")), needsA)
+	}
+	// The only column that is left must not stand in for the input.
+	_, err := rundoor.Open[run.Options]().Validation(t.Context(), write(t, "run.yaml", named+rows), 1, quiet("data.validation.csv.select=[b]"))
+	wantLines(t, err, needsA)
+	canned := write(t, "run.yaml", "estimator: {model: LinearRegressor, max_steps: 1}"+rows)
+	wantLines(t, run.Check(t.Context(), canned, quiet("data.validation.csv.select=[id, b]")), needsA)
+	const series = `model: {layers: [Flatten, {Dense: {units: 1}}]}
+data: {train: {timeseries: {path: rows.csv, target: price, sequence_length: 1}}, validation: {timeseries: {path: rows.csv, select: [id, b]}}}`
+	wantLines(t, run.Check(t.Context(), write(t, "run.yaml", series), quiet()), needsA)
 }

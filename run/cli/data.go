@@ -50,6 +50,7 @@ func (in *inference) read(c *cobra.Command, path string) (opened fed, err error)
 	switch text := (data.TextOptions{Encoding: in.table.given.Encoding}); kind {
 	case runFile:
 		held, err := rundoor.Open[run.Options]().Validation(c.Context(), path, in.batchSize, run.Options{Set: in.set, Progress: c.ErrOrStderr()})
+		in.signature.Chosen = held.Target
 		return fed{batches: held.Batches, paths: held.Paths}, err
 	case imageSource:
 		return in.readImages(c, path)

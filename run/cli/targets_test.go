@@ -59,7 +59,7 @@ func TestTheTargetOfRecordsCanBeChosen(t *testing.T) {
 	for output, validated := range map[string]string{"price": "y", "label": "clean"} {
 		learn(t, "model: {inputs: {size: {shape: [1]}}, layers: [{Dense: {name: "+output+`, units: 1}}]}
 data: {train: {tfrecord: {path: rows.tfrecord, target: label}}, validation: {tfrecord: {path: rows.tfrecord, target: `+validated+"}}}")
-		for _, arguments := range []string{"rows.tfrecord --target clean", "rows.tfrecord --target y", "rows.csv --target clean", "run.yaml --set data.validation.tfrecord.target=clean"} {
+		for _, arguments := range []string{"run.yaml", "rows.tfrecord --target clean", "rows.tfrecord --target y", "rows.csv --target clean", "run.yaml --set data.validation.tfrecord.target=clean"} {
 			wantSameLogs(t, arguments, "clean.tfrecord")
 		}
 		var history map[string][]float64
@@ -72,10 +72,12 @@ data: {train: {tfrecord: {path: rows.tfrecord, target: label}}, validation: {tfr
 
 func TestTheTargetOfASourceDecidesTheClasses(t *testing.T) {
 	t.Chdir(t.TempDir())
-	write(t, "rows.csv", "size,kind,label\n3,b,0.5\n-3,a,0.25\n")
-	learn(t, `model: {layers: [{Dense: {name: label, units: 1, activation: sigmoid, kernel_initializer: ones}}]}
-data: {train: {csv: {path: rows.csv, target: kind}}}`)
-	wantColumn(t, predict(t, "rows.csv"), 0, "kind", "b", "a")
+	for _, target := range []string{"kind", "y"} {
+		write(t, "rows.csv", "size,"+target+",label\n3,b,0.5\n-3,a,0.25\n")
+		learn(t, `model: {layers: [{Dense: {name: label, units: 1, activation: sigmoid, kernel_initializer: ones}}]}
+data: {train: {csv: {path: rows.csv, target: `+target+"}}}")
+		wantColumn(t, predict(t, "rows.csv"), 0, target, "b", "a")
+	}
 }
 
 func TestSeveralOutputsRefuseOneTarget(t *testing.T) {

@@ -24,6 +24,8 @@ type Inside[Options any] interface {
 // Validation is the held-out rows of a run file, with the columns of their source.
 type Validation struct {
 	Batches data.Dataset[data.Batch]
+	// Target is the column that the source has for its target, if any.
+	Target string
 	// Paths are the files, folders and patterns that the run file's data names.
 	Paths []string
 }
