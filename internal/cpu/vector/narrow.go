@@ -2,5 +2,8 @@
 
 package vector
 
-// HasAVX2 and HasAVX512 say whether the kernels use vectors of eight and of sixteen floats.
-const HasAVX2, HasAVX512 = false, false
+// These say whether the kernels use vectors of eight floats, and of sixteen.
+const (
+	HasAVX2   = false
+	HasAVX512 = false
+)
