@@ -127,7 +127,7 @@ func (t *jsonTable) survey(choice columnChoice) error {
 	listed, mentions := choice.listed(), choice.mentions()
 	unseen := map[string]bool{}
 	for _, name := range listed {
-		unseen[folded(name)] = true
+		unseen[text.FoldName(name)] = true
 	}
 	allStated := listed != nil && !slices.ContainsFunc(choice.listed(), func(name string) bool {
 		_, stated := choice.types[name]
@@ -147,7 +147,7 @@ func (t *jsonTable) survey(choice columnChoice) error {
 					continue
 				}
 				order, seen[m.Key] = append(order, m.Key), &jsonKey{}
-				delete(unseen, folded(m.Key))
+				delete(unseen, text.FoldName(m.Key))
 			}
 			seen[m.Key].add(m, t.missing, at)
 		}
@@ -162,7 +162,7 @@ func (t *jsonTable) survey(choice columnChoice) error {
 		t.length = rows
 	}
 	for _, name := range listed {
-		if unseen[folded(name)] {
+		if unseen[text.FoldName(name)] {
 			return fmt.Errorf("%s: no row has the key %q", t.pattern, name)
 		}
 	}
@@ -203,7 +203,7 @@ func (t *jsonTable) arrange(members []jsonl.Member, row []*jsonl.Member) bool {
 	for i, m := range members {
 		if at, found := t.keys.exact[m.Key]; found {
 			row[at] = &members[i]
-		} else if at, found := t.keys.loose[folded(m.Key)]; found && at != several && row[at] == &jsonNull {
+		} else if at, found := t.keys.loose[text.FoldName(m.Key)]; found && at != several && row[at] == &jsonNull {
 			row[at] = &members[i]
 		}
 	}

@@ -7,11 +7,10 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/codec"
+	"github.com/argali-ml/argali/internal/format/text"
 	"github.com/argali-ml/argali/internal/prim"
 )
 
@@ -148,9 +147,9 @@ func (c columnChoice) listed() []string {
 func (c columnChoice) mentions() func(name string) bool {
 	set := map[string]bool{}
 	for _, name := range slices.Concat(c.listed(), c.drop, []string{c.target}, slices.Collect(maps.Keys(c.types)), slices.Collect(maps.Keys(c.strip))) {
-		set[folded(name)] = true
+		set[text.FoldName(name)] = true
 	}
-	return func(name string) bool { return name != "" && set[folded(name)] }
+	return func(name string) bool { return name != "" && set[text.FoldName(name)] }
 }
 
 // columns returns the columns to read from a file with this header. Each is named as the options or
@@ -233,16 +232,6 @@ func schemaOf(columns []textColumn) []ColumnType {
 	return schema
 }
 
-// folded returns a name without what people vary: letter case, and spaces or hyphens for underscores.
-func folded(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || unicode.IsSpace(r) {
-			return '_'
-		}
-		return unicode.ToLower(r)
-	}, composed(name))
-}
-
 // A header finds the columns of a file by name.
 type header struct {
 	names []string
@@ -262,7 +251,7 @@ func newHeader(names []string) header {
 	}
 	for at, name := range names {
 		note(h.exact, name, at)
-		note(h.loose, folded(name), at)
+		note(h.loose, text.FoldName(name), at)
 	}
 	return h
 }
@@ -271,7 +260,7 @@ func (h header) find(name string) (int, error) {
 	const shown = 40
 	at, found := h.exact[name]
 	if !found {
-		at, found = h.loose[folded(name)]
+		at, found = h.loose[text.FoldName(name)]
 	}
 	switch {
 	case !found && len(h.names) > shown:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/argali-ml/argali/engine"
 	"github.com/argali-ml/argali/internal/format/csv"
+	"github.com/argali-ml/argali/internal/format/text"
 	"github.com/argali-ml/argali/internal/format/tfrecord"
 	"github.com/argali-ml/argali/internal/prim"
 )
@@ -159,7 +160,7 @@ func featureError(name string, cause error) error {
 func (t *recordTable) tally(choice columnChoice) (map[string]*featureTally, error) {
 	unseen, dropped, mentions := map[string]bool{}, newHeader(choice.drop), choice.mentions()
 	for _, f := range choice.fields {
-		unseen[folded(f.Name)] = true
+		unseen[text.FoldName(f.Name)] = true
 	}
 	var features []tfrecord.Feature
 	var values tfrecord.Values
@@ -174,11 +175,11 @@ func (t *recordTable) tally(choice columnChoice) (map[string]*featureTally, erro
 				}
 				name := string(features[i].Name)
 				s = new(featureTally)
-				if _, isDropped := dropped.loose[folded(name)]; isDropped || choice.listed() != nil && !mentions(name) {
+				if _, isDropped := dropped.loose[text.FoldName(name)]; isDropped || choice.listed() != nil && !mentions(name) {
 					s = unwanted
 				}
 				seen[name] = s
-				delete(unseen, folded(name))
+				delete(unseen, text.FoldName(name))
 			}
 			if s != unwanted {
 				err = s.add(&features[i], &values)

@@ -10,7 +10,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/codec"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
+	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -98,7 +98,7 @@ type exportRecord struct {
 
 func newExporters(modelDir string, spec EvalSpec) (exporters []exporter, err error) {
 	for i, each := range spec.Exporters {
-		if each == nil || reflect.ValueOf(each).IsNil() {
+		if wiring.IsNil(each) {
 			return nil, fmt.Errorf("exporter %d is nil", i+1)
 		}
 		if err := codec.Validate(each); err != nil {
@@ -156,9 +156,12 @@ func (x exporter) record(step int64) (record exportRecord, err error) {
 
 // checkComparable keeps the logs of other data from displacing the best export.
 func (x exporter) checkComparable() error {
+	if x.monitor == "" {
+		return nil
+	}
 	// A folder or a record that cannot be read is reported when it is needed.
 	versions, _ := x.versions()
-	if x.monitor == "" || len(versions) == 0 {
+	if len(versions) == 0 {
 		return nil
 	}
 	newest := versions[len(versions)-1]

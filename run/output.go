@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/format/atomicfile"
 	"github.com/argali-ml/argali/internal/wiring"
 	"github.com/argali-ml/argali/keras"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	modelFile   = "model.keras"
+	modelFile   = checkpoint.TrainedFile
 	historyFile = "history.json"
 )
 

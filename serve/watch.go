@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/format/savedmodel"
 	"github.com/argali-ml/argali/keras"
 )
@@ -67,12 +68,9 @@ type sighting struct {
 	file   fs.FileInfo // nil if there was none
 }
 
-// runModel is the trained model in a run's output folder.
-const runModel = "model.keras"
-
 // look returns the versions at a path, the highest first. There is always one: loading reports what is wrong.
 func look(path string) (versions []sighting) {
-	if isFolder(path) && !isOutputFolder(path) {
+	if isFolder(path) && checkpoint.ModelAt(path) == path {
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
 			number, err := strconv.ParseUint(entry.Name(), 10, 63)
@@ -89,17 +87,10 @@ func look(path string) (versions []sighting) {
 }
 
 func sight(path string, number int64) sighting {
-	if isOutputFolder(path) {
-		path = filepath.Join(path, runModel)
-	}
+	path = checkpoint.ModelAt(path)
 	inside, _ := os.Stat(filepath.Join(path, savedmodel.KerasFile))
 	itself, _ := os.Stat(path)
 	return sighting{path, number, cmp.Or(inside, itself)}
-}
-
-func isOutputFolder(path string) bool {
-	_, err := os.Stat(filepath.Join(path, runModel))
-	return err == nil
 }
 
 func isFolder(path string) bool {

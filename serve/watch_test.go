@@ -89,7 +89,7 @@ func TestABrokenVersionIsPassedOverAtTheStart(t *testing.T) {
 		folder := t.TempDir()
 		version := func(name string) string { return filepath.Join(folder, name) }
 		kit.Check(t, errors.Join(os.Mkdir(version("10"), 0o777), os.Mkdir(version("11"), 0o777)))
-		kit.Check(t, os.WriteFile(filepath.Join(version("10"), runModel), []byte("half"), 0o666))
+		kit.Check(t, os.WriteFile(filepath.Join(version("10"), "model.keras"), []byte("half"), 0o666))
 		var log strings.Builder
 		options := Options{Name: "net", Predictor: oneThread, Logger: slog.New(slog.NewTextHandler(&log, nil))}
 		_, err := Open(t.Context(), folder, options)
@@ -104,7 +104,7 @@ func TestABrokenVersionIsPassedOverAtTheStart(t *testing.T) {
 		if status := ask(h, "/v1/models/net", ""); strings.Count(log.String(), "level=ERROR") != 2 || !strings.Contains(status, "could not") {
 			t.Errorf("the status is %s, and the log:\n%s", status, &log)
 		}
-		kit.Check(t, scaling(3).Save(filepath.Join(version("11"), runModel)))
+		kit.Check(t, scaling(3).Save(filepath.Join(version("11"), "model.keras")))
 		pass(1)
 		wantAnswer(t, ask(h, "/v1/models/net/versions/11:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[3.0]]}`)
 	})
@@ -146,10 +146,10 @@ func TestAnOutputFolderStandsForItsModel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "net")
 		kit.Check(t, os.MkdirAll(filepath.Join(folder, "7"), 0o777)) // a callback's, and no version
-		kit.Check(t, scaling(2).Save(filepath.Join(folder, runModel)))
+		kit.Check(t, scaling(2).Save(filepath.Join(folder, "model.keras")))
 		h := kit.Must(Open(t.Context(), folder, Options{Predictor: oneThread, Logger: slog.New(slog.DiscardHandler)}))
 		wantAnswer(t, ask(h, "/v1/models/net/versions/1:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[2.0]]}`)
-		kit.Check(t, scaling(3).Save(filepath.Join(folder, runModel)))
+		kit.Check(t, scaling(3).Save(filepath.Join(folder, "model.keras")))
 		pass(1)
 		wantAnswer(t, ask(h, "/v1/models/net/versions/1:predict", `{"inputs": [[1]]}`), `200 {"outputs":[[3.0]]}`)
 	})

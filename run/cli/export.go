@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/export"
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -47,10 +48,10 @@ If the format cannot express some layers, all of them are listed and nothing is 
 			case out == "":
 				return misusef("--out must name the file or folder to write")
 			}
-			if err := checkUnread(out, []string{args[0], modelAt(args[0])}); err != nil {
+			if err := checkUnread(out, []string{args[0], checkpoint.ModelAt(args[0])}); err != nil {
 				return err
 			}
-			model, err := loadLeniently(modelAt(args[0]), func(why error) {
+			model, err := loadLeniently(checkpoint.ModelAt(args[0]), func(why error) {
 				if format == "saved_model" { // the only one that carries them
 					c.PrintErrln("warning: the loss, the metrics and the optimizer are left out:", why)
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argali-ml/argali/distribute"
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/collective"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run/internal/feed"
@@ -80,7 +81,7 @@ func (in *inference) open(c *cobra.Command, modelPath, dataPath string) (*keras.
 	if in.batchSize < 1 {
 		return nil, fed{}, misusef("--batch-size must be at least 1, not %d", in.batchSize)
 	}
-	model, err := in.load(modelAt(modelPath))
+	model, err := in.load(checkpoint.ModelAt(modelPath))
 	if err != nil {
 		return nil, fed{}, err
 	}

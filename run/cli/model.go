@@ -1,22 +1,10 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
-
 	"github.com/argali-ml/argali/keras"
 )
 
 const modelEnding = ".keras"
-
-// modelAt returns the trained model if path is a run's output folder, and otherwise path.
-func modelAt(path string) string {
-	trained := filepath.Join(path, "model"+modelEnding)
-	if _, err := os.Stat(trained); err == nil {
-		return trained
-	}
-	return path
-}
 
 // loadLeniently opens a model for work that can do without its loss, metrics and optimizer. If only those
 // cannot be loaded, as with a loss written in Python, it leaves them out and passes on why.

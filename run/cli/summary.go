@@ -7,6 +7,7 @@ import (
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/engine"
+	"github.com/argali-ml/argali/internal/checkpoint"
 	"github.com/argali-ml/argali/internal/prim"
 	"github.com/argali-ml/argali/keras"
 	"github.com/argali-ml/argali/run"
@@ -23,7 +24,7 @@ func summaryCommand() *cobra.Command {
 		case len(options.Set) > 0:
 			err = errSetWithoutRunFile(path)
 		default:
-			model, err = loadLeniently(modelAt(path), func(error) {})
+			model, err = loadLeniently(checkpoint.ModelAt(path), func(error) {})
 		}
 		if err != nil {
 			return err

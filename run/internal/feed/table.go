@@ -9,12 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/argali-ml/argali/data"
 	"github.com/argali-ml/argali/internal/format/csv"
+	"github.com/argali-ml/argali/internal/format/text"
 	"github.com/argali-ml/argali/keras"
 )
 
@@ -69,18 +67,7 @@ func (t Table) typed(name string, dtype keras.DType) Table {
 	return t
 }
 
-// sameColumn compares names as package data does: in any letter case, and with spaces or hyphens for underscores.
-func sameColumn(a, b string) bool {
-	folded := func(name string) string {
-		return strings.Map(func(r rune) rune {
-			if r == '-' || unicode.IsSpace(r) {
-				return '_'
-			}
-			return unicode.ToLower(r)
-		}, norm.NFC.String(name))
-	}
-	return folded(a) == folded(b)
-}
+func sameColumn(a, b string) bool { return text.FoldName(a) == text.FoldName(b) }
 
 // lists reports whether a column is among some names.
 func lists(names []string, column string) bool {
